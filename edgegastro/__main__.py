@@ -1,0 +1,3 @@
+from edgegastro.cli import main
+
+main()

@@ -1,0 +1,77 @@
+"""The protocol of a back end. This base owns the life cycle and the checks."""
+
+import threading
+from abc import abstractmethod
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+
+import numpy as np
+
+from edgegastro.aliases import Array
+from edgegastro.bundle import Bundle
+from edgegastro.closing import Closing
+from edgegastro.errors import BackendError, EdgeGastroError, InputError, one_line
+from edgegastro.references import check_references
+
+
+class Backend(Closing):
+    """Runs one variant of a model, from any thread. Creating one checks the references."""
+
+    name: str
+    device = "CPU"
+    lanes = 2  # threads that keep it busy: one prepares a picture while the other's runs
+    reentrant = False
+
+    def __init__(self, bundle: Bundle, variant: str) -> None:
+        self.bundle, self.variant = bundle, variant
+        width, height = bundle.manifest.input_size
+        self.input_shape = height, width, 3
+        self._lock = nullcontext() if self.reentrant else threading.Lock()
+        self._resources = ExitStack()
+        self._closed = False
+        try:
+            self._load(self._resources)
+            self.deviation = check_references(self.infer, bundle, variant, str(self))
+        except BaseException as error:
+            self.close()
+            if isinstance(error, EdgeGastroError) or not isinstance(error, Exception):
+                raise
+            raise BackendError(f"{self} cannot load {bundle.folder}: {one_line(error)}") from error
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.variant}, {self.device})"
+
+    @abstractmethod
+    def _load(self, resources: ExitStack) -> None:
+        """Get ready to run, and leave in `resources` whatever must be released."""
+
+    @abstractmethod
+    def _run(self, picture: Array) -> Array:
+        """A logit map that later calls leave alone."""
+
+    def infer(self, picture: Array) -> Array:
+        """From the model's H x W x 3 uint8 input to its h x w float32 logits."""
+        if picture.shape != self.input_shape or picture.dtype != np.uint8:
+            raise InputError(
+                f"the model takes uint8 {self.input_shape}; got {picture.dtype} {picture.shape}"
+            )
+        with self._lock:
+            if self._closed:
+                raise BackendError(f"{self} is closed")
+            try:
+                logits = self._run(np.ascontiguousarray(picture))
+            except EdgeGastroError:
+                raise
+            except Exception as error:  # each library has error types of its own
+                raise BackendError(f"{self} failed: {one_line(error)}") from error
+        if not np.isfinite(logits).all():
+            raise BackendError(f"{self} gave NaN or infinity; try another --backend")
+        return logits
+
+    def for_throughput(self) -> AbstractContextManager["Backend"]:
+        """The same model, set up for the most pictures a second from `lanes` threads."""
+        return nullcontext(self)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._resources.close()

@@ -1,0 +1,48 @@
+"""ONNX Runtime on the CPU."""
+
+import os
+from contextlib import ExitStack
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime initialises
+
+import onnxruntime
+
+from edgegastro.aliases import Array
+from edgegastro.backends.base import Backend
+from edgegastro.bundle import Bundle
+from edgegastro.parallel import usable_cores
+
+onnxruntime.disable_telemetry_events()  # for a host that imported it first
+
+
+def cpu_session(model: bytes, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # errors come as exceptions
+    options.intra_op_num_threads = threads
+    # Between frames, the cores belong to the decoder and the host.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+class OnnxRuntimeBackend(Backend):
+    """Shares the cores out among `lanes` callers; one caller gets the shortest delay."""
+
+    name = "onnxruntime"
+    reentrant = True
+
+    def __init__(self, bundle: Bundle, variant: str | None = None, lanes: int = 1) -> None:
+        self.lanes = lanes
+        super().__init__(bundle, variant or bundle.first_precision("fp32", "fp16"))
+
+    def for_throughput(self) -> Backend:
+        # A picture for each core beats one picture on all of them: no core waits for another.
+        return OnnxRuntimeBackend(self.bundle, self.variant, usable_cores())
+
+    def _load(self, resources: ExitStack) -> None:
+        model = self.bundle.read_variant(self.variant)
+        self._session = cpu_session(model, usable_cores() // self.lanes)
+        resources.callback(delattr, self, "_session")
+        self._input_name = self._session.get_inputs()[0].name
+
+    def _run(self, picture: Array) -> Array:
+        return self._session.run(None, {self._input_name: picture[None]})[0][0, 0]

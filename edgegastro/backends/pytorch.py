@@ -1,0 +1,40 @@
+"""PyTorch, which runs a training run as it is, on a GPU where there is one."""
+
+import logging
+from contextlib import ExitStack
+
+import torch
+
+from edgegastro.aliases import Array
+from edgegastro.backends.base import Backend
+from edgegastro.bundle import TORCH_VARIANT, Bundle
+from edgegastro.cuda.probe import gpu_is_present
+from edgegastro.networks import load_network, run_network
+
+log = logging.getLogger(__name__)
+
+
+class TorchBackend(Backend):
+    name = "torch"
+    lanes = 1  # each calling thread would start a pool of its own
+
+    def __init__(self, bundle: Bundle) -> None:
+        super().__init__(bundle, TORCH_VARIANT)
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.device})"
+
+    def _load(self, resources: ExitStack) -> None:
+        self._network = load_network(self.bundle)
+        resources.callback(delattr, self, "_network")
+        if torch.cuda.is_available():
+            self.device = torch.cuda.get_device_name()
+            self._network.cuda()
+        elif gpu_is_present():
+            log.warning(
+                "This machine has an NVIDIA GPU that PyTorch cannot use, so the model runs on "
+                "the CPU: install a CUDA build of PyTorch that matches the driver"
+            )
+
+    def _run(self, picture: Array) -> Array:
+        return run_network(self._network, picture)

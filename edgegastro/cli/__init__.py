@@ -1,0 +1,50 @@
+"""The command line. Each command parses, calls one public function, and prints."""
+
+import logging
+import sys
+
+import click
+
+from edgegastro.cli.build import build
+from edgegastro.cli.demo import demo
+from edgegastro.cli.doctor import doctor
+from edgegastro.cli.evaluate import evaluate
+from edgegastro.cli.explain import explain
+from edgegastro.cli.export import export
+from edgegastro.cli.predict import predict
+from edgegastro.cli.shared import StderrHandler
+from edgegastro.cli.stream import stream
+from edgegastro.cli.train import train
+from edgegastro.errors import EdgeGastroError, one_line
+from edgegastro.version import __version__
+
+
+@click.group(
+    commands=[demo, stream, predict, evaluate, explain, train, export, build, doctor],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(__version__, prog_name="edgegastro")
+def commands() -> None:
+    """Outline lesions in endoscopy video. Research use only: not a cleared medical device."""
+
+
+def main() -> None:
+    log = logging.getLogger("edgegastro")
+    log.handlers, log.propagate = [StderrHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        sys.exit(commands.main(prog_name="edgegastro", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "edgegastro"
+        _fail(f"{error.format_message()} See: {command} --help", 2)
+    except click.Abort:
+        _fail("interrupted", 130)
+    except (EdgeGastroError, OSError) as error:
+        _fail(error, 1)
+
+
+def _fail(problem: object, status: int) -> None:
+    click.echo(f"Error: {one_line(problem)}", err=True)
+    sys.exit(status)

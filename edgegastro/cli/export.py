@@ -1,0 +1,60 @@
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgegastro.bundle import Bundle
+from edgegastro.cli import shared
+
+
+@click.command()
+@click.argument("run", type=shared.PATH)
+@click.option("--out", required=True, type=shared.PATH, metavar="BUNDLE", help="The new folder.")
+@click.option("--precision", "precisions", default="fp32,fp16", help="Any of fp32, fp16 and int8.")
+@click.option(
+    "--calibration",
+    multiple=True,
+    type=shared.PATH,
+    metavar="DIR",
+    help="Real images to calibrate on. May be repeated.  [default: the run's training images]",
+)
+@shared.validate_option("Score on these in place of the run's validation images.")
+@click.option("--name", help="Shown on the overlay.  [default: the recipe's]")
+@click.option("--terms", help="The terms of use of the weights, kept in the manifest.")
+@shared.overwrite_option
+def export(run: Path, out: Path, **options: Any) -> None:
+    """Make a bundle of checked ONNX files from a training run."""
+    import edgegastro_export
+
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    warnings.simplefilter("ignore", FutureWarning)
+    with shared.progress_bar("Exporting") as progress:
+        bundle = edgegastro_export.export(run, out, progress=progress, **options)
+    _print_report(bundle)
+
+
+def _print_report(bundle: Bundle) -> None:
+    report, rows = bundle.manifest.provenance["export"], []
+    for name, figures in report["files"].items():
+        variant = bundle.manifest.variants.get(name)
+        size = (bundle.folder / variant.file).stat().st_size / 1e6 if variant else None
+        rows.append(
+            [
+                name,
+                shared.cell(size, ".1f"),
+                shared.cell(figures["dice"], ".4f"),
+                shared.cell(figures["lesion_free_marked"], ".1%"),
+                shared.cell(figures.get("int8_share"), ".0%"),
+                str(len(figures["kept_in_fp32"])) if "kept_in_fp32" in figures else "-",
+            ]
+        )
+    columns = ["File", "MB", "Dice", "Lesion-free marked", "INT8 arithmetic", "Nodes kept in FP32"]
+    shared.print_table(columns, rows)
+    click.echo(
+        f"Calibrated on {report['calibration_images']} images. Scored on "
+        f"{report['scored_images']} others, {report['lesion_free_images']} of them lesion-free.\n"
+        f"The largest value in the network is {report['largest_value']:.0f}; FP16 holds 65504.\n"
+        f"Saved in {bundle.folder}"
+    )

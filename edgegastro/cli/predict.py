@@ -1,0 +1,20 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import edgegastro
+from edgegastro.cli import shared
+
+
+@click.command()
+@click.argument("images", nargs=-1, required=True, type=shared.PATH, metavar="IMAGE_OR_FOLDER...")
+@click.option("--out", required=True, type=shared.PATH, metavar="DIR", help="Gets <stem>.png.")
+@shared.model_option
+@shared.backend_option
+@shared.overwrite_option
+def predict(images: tuple[Path, ...], out: Path, **options: Any) -> None:
+    """Write a 0/255 mask for each image."""
+    with shared.progress_bar("Images") as progress:
+        masks = edgegastro.predict(images, out, progress=progress, **options)
+    click.echo(f"Masks written to {out}: {len(masks)}")

@@ -1,0 +1,94 @@
+"""Options and printing that several commands share."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+from edgegastro.aliases import Progress
+from edgegastro.backends import BACKENDS
+from edgegastro.bundle import DEFAULT_MODEL
+
+PATH = click.Path(path_type=Path, readable=False)
+Command = TypeVar("Command", bound=Callable[..., None])
+LOG_INTERVAL = 15.0
+
+model_option = click.option(
+    "--model", default=DEFAULT_MODEL, help="A bundled model, a bundle or a training run."
+)
+backend_option = click.option(
+    "--backend", type=click.Choice(BACKENDS), default="auto", help="What runs the model."
+)
+lesion_free_option = click.option(
+    "--lesion-free",
+    multiple=True,
+    type=PATH,
+    metavar="DIR",
+    help="Images with no lesion. May be repeated.",
+)
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace outputs that exist.")
+
+
+def validate_option(purpose: str) -> Callable[[Command], Command]:
+    text = f"{purpose} An annotated folder, or one of lesion-free images. May be repeated."
+    return click.option("--validate", multiple=True, type=PATH, metavar="DIR", help=text)
+
+
+def split_option(purpose: str) -> Callable[[Command], Command]:
+    text = f"Lists each image as train, val or test. {purpose}"
+    return click.option("--split", "split_file", type=PATH, metavar="CSV", help=text)
+
+
+def cell(value: float | None, style: str) -> str:
+    return "-" if value is None else format(value, style)
+
+
+def print_table(columns: list[str], rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(columns, *rows, strict=True)]
+    for row in (columns, *rows):
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+class StderrHandler(logging.Handler):
+    """Looks stderr up for each line, so that lines go above a progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr)
+
+
+@contextmanager
+def progress_bar(activity: str) -> Iterator[Progress]:
+    """A bar on a terminal, and a line now and then in a log."""
+    if not sys.stderr.isatty():
+        yield _occasional_lines(activity)
+        return
+    from rich import console, progress
+
+    columns = *progress.Progress.get_default_columns(), progress.MofNCompleteColumn()
+    with progress.Progress(
+        *columns,
+        console=console.Console(stderr=True),
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bar:
+        task = bar.add_task(activity, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _occasional_lines(activity: str) -> Progress:
+    last = time.monotonic()
+
+    def report(done: int, total: int | None) -> None:
+        nonlocal last
+        if time.monotonic() - last >= LOG_INTERVAL:
+            last = time.monotonic()
+            click.echo(f"{activity}: {done}" + (f" of {total}" if total else ""), err=True)
+
+    return report

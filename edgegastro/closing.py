@@ -1,0 +1,18 @@
+"""The base of everything that is closed by a `with` block."""
+
+from abc import ABC, abstractmethod
+from typing import TypeVar
+
+_Self = TypeVar("_Self")
+
+
+class Closing(ABC):
+    @abstractmethod
+    def close(self) -> None:
+        """Release what is held. Closing twice is harmless."""
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,1 @@
+"""The little of CUDA that the runtime needs, through the driver API."""

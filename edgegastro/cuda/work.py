@@ -1,0 +1,75 @@
+"""A CUDA stream with the buffers and graphs that are used on it. Needs a current context."""
+
+import ctypes
+import math
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+
+import numpy as np
+from cuda.bindings import driver
+from numpy.typing import DTypeLike
+
+from edgegastro.aliases import Array
+from edgegastro.closing import Closing
+from edgegastro.cuda.device import call
+from edgegastro.errors import BackendError
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """A pinned array and its twin on the GPU. Both go when their queue closes."""
+
+    host: Array
+    device_address: int
+
+
+class WorkQueue(Closing):
+    def __init__(self) -> None:
+        self._owned = ExitStack()
+        # A blocking stream would wait for whatever the host runs on the default one.
+        self._stream = call("cuStreamCreate", int(driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
+        self._own("cuStreamDestroy", self._stream)
+        self.handle = int(self._stream)
+
+    def allocate(self, shape: tuple[int, ...], dtype: DTypeLike) -> Buffer:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        pinned = call("cuMemHostAlloc", size, 0)
+        self._own("cuMemFreeHost", pinned)
+        on_device = call("cuMemAlloc", size)
+        self._own("cuMemFree", on_device)
+        memory = (ctypes.c_uint8 * size).from_address(int(pinned))
+        return Buffer(np.frombuffer(memoryview(memory), dtype).reshape(shape), int(on_device))
+
+    def upload(self, buffer: Buffer) -> None:
+        host, size = buffer.host.ctypes.data, buffer.host.nbytes
+        call("cuMemcpyHtoDAsync", buffer.device_address, host, size, self._stream)
+
+    def download(self, buffer: Buffer) -> None:
+        host, size = buffer.host.ctypes.data, buffer.host.nbytes
+        call("cuMemcpyDtoHAsync", host, buffer.device_address, size, self._stream)
+
+    def wait(self) -> None:
+        call("cuStreamSynchronize", self._stream)
+
+    def capture(self, enqueue: Callable[[], None]) -> Callable[[], None]:
+        """Record what `enqueue` puts on the stream, and return a call that replays it."""
+        # In the global mode, CUDA calls on the host's other threads would fail meanwhile.
+        mode = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+        call("cuStreamBeginCapture", self._stream, mode)
+        try:
+            enqueue()
+        finally:
+            graph = call("cuStreamEndCapture", self._stream)
+            self._own("cuGraphDestroy", graph)
+        replay = call("cuGraphInstantiate", graph, 0)
+        self._own("cuGraphExecDestroy", replay)
+        return lambda: call("cuGraphLaunch", replay, self._stream)
+
+    def close(self) -> None:
+        # After a GPU fault every call repeats that fault, which has been reported already.
+        with suppress(BackendError):
+            self._owned.close()
+
+    def _own(self, release: str, resource: object) -> None:
+        self._owned.callback(call, release, resource)

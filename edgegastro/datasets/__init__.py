@@ -1,0 +1,1 @@
+"""Images and their annotations, as people have them on disk."""

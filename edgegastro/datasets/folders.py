@@ -1,0 +1,114 @@
+"""Finding the samples in a folder. A file that does not fit is named, never skipped."""
+
+import logging
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from edgegastro.datasets import labelme
+from edgegastro.datasets.sample import Sample
+from edgegastro.errors import InputError, first_few
+from edgegastro.images import SUFFIXES, list_folder
+
+IMAGE_FOLDERS = ("images", "image", "original", "originals")
+MASK_FOLDERS = ("masks", "mask", "groundtruth", "gt")
+log = logging.getLogger(__name__)
+
+
+def subfolder(folder: Path, *names: str) -> Path | None:
+    """The subfolder with one of these names, in any case and with any spacing."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    inner = (path for path in sorted(folder.iterdir()) if path.is_dir())
+    return next((path for path in inner if re.sub(r"[ _-]", "", path.name.lower()) in names), None)
+
+
+def read_samples(folder: Path) -> list[Sample]:
+    """With their annotations if the folder has any."""
+    return _annotated(folder) or _unannotated(folder)
+
+
+def annotated_samples(folder: Path) -> list[Sample]:
+    if samples := _annotated(folder):
+        return samples
+    inner = [path.name for path in sorted(folder.iterdir()) if path.is_dir()]
+    raise InputError(
+        f"{folder} needs the folders images/ and masks/, or Labelme files"
+        + (f"; it has {first_few(inner)}" if inner else "")
+    )
+
+
+def lesion_free_samples(folder: Path) -> list[Sample]:
+    if _annotated(folder):
+        raise InputError(f"{folder} has annotations, so it is not a folder of lesion-free images")
+    return _unannotated(folder)
+
+
+def by_stem(paths: Iterable[Path]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for path in paths:
+        if found.setdefault(path.stem, path) != path:
+            raise InputError(f"{found[path.stem]} and {path} share a name; rename one")
+    return found
+
+
+def _annotated(folder: Path) -> list[Sample]:
+    if mask_folder := subfolder(folder, *MASK_FOLDERS):
+        return _pairs(subfolder(folder, *IMAGE_FOLDERS), mask_folder)
+    if subfolder(folder, "train", "test"):  # reading it whole would mix its parts
+        return []
+    inner = (path for path in sorted(folder.iterdir()) if path.is_dir())
+    files = [
+        path
+        for place in (folder, *inner)
+        for path in sorted(place.iterdir())
+        if not (path.name.startswith(".") or (place != folder and place.name.startswith(".")))
+    ]
+    notes = [path for path in files if path.suffix.lower() == ".json"]
+    if any(b'"shapes"' in path.read_bytes() for path in notes):
+        return _labelme_samples(notes, [path for path in files if path.suffix.lower() in SUFFIXES])
+    return []
+
+
+def _unannotated(folder: Path) -> list[Sample]:
+    if other := subfolder(folder, "annotations", "labels"):
+        raise InputError(f"{other} is in a format that cannot be read; use masks/ or Labelme files")
+    return [Sample(path) for path in _only_images(subfolder(folder, *IMAGE_FOLDERS) or folder)]
+
+
+def _pairs(image_folder: Path | None, mask_folder: Path) -> list[Sample]:
+    if image_folder is None:
+        raise InputError(f"{mask_folder} needs a folder images/ beside it")
+    images, masks = by_stem(_only_images(image_folder)), by_stem(_only_images(mask_folder))
+    problems = [
+        f"no {lacking} of the same name for {first_few(unpaired, 20)}"
+        for own, other, lacking in ((images, masks, "mask"), (masks, images, "image"))
+        if (unpaired := [path for stem, path in own.items() if stem not in other])
+    ]
+    if problems:
+        raise InputError("; ".join(problems))
+    return [Sample(path, masks[stem]) for stem, path in images.items()]
+
+
+def _labelme_samples(notes: list[Path], images: list[Path]) -> list[Sample]:
+    samples, labels = [], set()
+    for path in notes:
+        annotation = labelme.read_annotation(path)
+        labels |= {shape.label for shape in annotation.shapes}
+        samples.append(Sample(labelme.image_file(path, annotation) or path, path))
+    used = {sample.image.resolve().with_suffix("") for sample in samples}
+    if bare := [path for path in images if path.resolve().with_suffix("") not in used]:
+        raise InputError(
+            f"no Labelme file for {first_few(bare, 20)}; annotate them, "
+            "or move those without a lesion to a folder for --lesion-free"
+        )
+    if len(lesion_labels := sorted(labels - {labelme.BACKGROUND, labelme.IGNORED})) > 1:
+        log.warning("These labels all count as lesion: %s", first_few(lesion_labels, 20))
+    return samples
+
+
+def _only_images(folder: Path) -> list[Path]:
+    images, others = list_folder(folder)
+    if others:
+        raise InputError(f"not an image: {first_few(others, 20)}; convert or move them")
+    return images

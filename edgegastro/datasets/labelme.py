@@ -1,0 +1,103 @@
+"""Labelme's JSON files. Every shape counts as lesion, whatever its label."""
+
+import math
+from pathlib import Path, PureWindowsPath
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+from PIL import Image, ImageDraw
+
+from edgegastro.aliases import Array
+from edgegastro.errors import InputError
+from edgegastro.images import load_image, to_rgb
+
+BACKGROUND, IGNORED = "_background_", "__ignore__"
+LINE_WIDTH, POINT_RADIUS = 10, 5  # as in Labelme's own export
+FEWEST_POINTS = {
+    "polygon": 3,
+    "oriented_rectangle": 4,
+    "rectangle": 2,
+    "circle": 2,
+    "line": 2,
+    "linestrip": 2,
+    "point": 1,
+    "points": 1,
+    "mask": 2,
+}
+Coordinate = Annotated[float, Meta(gt=-1e5, lt=1e5)]
+
+
+class Shape(msgspec.Struct):
+    label: str
+    points: list[tuple[Coordinate, Coordinate]]
+    shape_type: str | None = None  # early versions had only polygons
+    mask: bytes | None = None
+
+
+class Annotation(msgspec.Struct, rename="camel"):
+    shapes: list[Shape]
+    image_path: str = ""
+    image_data: bytes | None = None
+    image_width: int | None = None
+    image_height: int | None = None
+
+
+def read_annotation(path: Path) -> Annotation:
+    try:
+        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Annotation)
+    except (OSError, UnicodeError, msgspec.DecodeError) as error:
+        raise InputError(f"{path} is not a readable Labelme file in UTF-8 ({error})") from error
+
+
+def image_file(path: Path, annotation: Annotation) -> Path | None:
+    """Where the file says, with either kind of slash; or else beside it, if it has been moved."""
+    named = PureWindowsPath(annotation.image_path)
+    places = path.parent / named.as_posix(), path.parent / named.name
+    return next((place for place in places if place.is_file() and place != path), None)
+
+
+def read_labelme(path: Path) -> tuple[Array, Array]:
+    """The RGB picture and its bool mask."""
+    annotation = read_annotation(path)
+    if annotation.image_data:
+        image = load_image(path, annotation.image_data)
+    elif file := image_file(path, annotation):
+        image = load_image(file)
+    else:
+        raise InputError(f"{path} needs the image {annotation.image_path}; put it beside the file")
+    drawn_on = annotation.image_width or image.width, annotation.image_height or image.height
+    if drawn_on != image.size:
+        raise InputError(
+            f"{path} was drawn on a {drawn_on[0]}x{drawn_on[1]} image, but its image is "
+            f"{image.width}x{image.height}; restore the original"
+        )
+    canvas = Image.new("L", image.size)
+    for shape in annotation.shapes:
+        if shape.label != IGNORED:
+            _draw(canvas, shape, path)
+    return to_rgb(image, path), np.asarray(canvas) > 0
+
+
+def _draw(canvas: Image.Image, shape: Shape, path: Path) -> None:
+    kind, points = shape.shape_type or "polygon", shape.points
+    if len(points) < FEWEST_POINTS.get(kind, math.inf) or (kind == "mask" and not shape.mask):
+        raise InputError(
+            f"{path}: cannot draw the {kind} {shape.label!r} from {len(points)} points"
+        )
+    pen, ink = ImageDraw.Draw(canvas), int(shape.label != BACKGROUND)
+    xs, ys = zip(*points, strict=True)
+    if kind in ("polygon", "oriented_rectangle"):
+        pen.polygon(points, ink, ink)
+    elif kind == "rectangle":
+        pen.rectangle((min(xs), min(ys), max(xs), max(ys)), ink)
+    elif kind in ("line", "linestrip"):
+        pen.line(points, ink, LINE_WIDTH, joint="curve")
+    elif kind == "mask":
+        patch = Image.fromarray(np.asarray(load_image(path, shape.mask).convert("L")) > 0)
+        canvas.paste(ink, (round(min(xs)), round(min(ys))), patch)
+    else:
+        radius = math.dist(points[0], points[1]) if kind == "circle" else POINT_RADIUS
+        for x, y in points[:1] if kind == "circle" else points:
+            pen.ellipse((x - radius, y - radius, x + radius, y + radius), ink)

@@ -1,0 +1,35 @@
+"""One image and its annotation."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edgegastro.aliases import Array
+from edgegastro.datasets.labelme import read_labelme
+from edgegastro.datasets.masks import read_mask
+from edgegastro.errors import InputError
+from edgegastro.images import read_image
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`mask` is a mask file or a Labelme file, which is `image` too if it holds the only copy."""
+
+    image: Path
+    mask: Path | None = None
+
+    def read(self) -> tuple[Array, Array]:
+        """The RGB picture and its bool mask, which is empty where there is no annotation."""
+        if self.mask and self.mask.suffix.lower() == ".json":
+            return read_labelme(self.mask)
+        picture = read_image(self.image)
+        if self.mask is None:
+            return picture, np.zeros(picture.shape[:2], bool)
+        mask = read_mask(self.mask)
+        if mask.shape != picture.shape[:2]:
+            raise InputError(
+                f"{self.mask} is {mask.shape[1]}x{mask.shape[0]} but its image is "
+                f"{picture.shape[1]}x{picture.shape[0]}; save both at one size"
+            )
+        return picture, mask

@@ -1,0 +1,57 @@
+"""Splits: a run's own `split.json`, and the CSV files in which data sets publish theirs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from edgegastro.datasets.sample import Sample
+from edgegastro.datasets.tables import read_column
+from edgegastro.errors import InputError, ModelError
+
+SPLIT_FILE = "split.json"
+PARTS = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+}
+
+
+@dataclass
+class Split:
+    """Samples without a mask file are lesion-free."""
+
+    train: list[Sample] = field(default_factory=list)
+    validation: list[Sample] = field(default_factory=list)
+
+    def encode(self) -> bytes:
+        text = msgspec.json.encode(self, enc_hook=lambda path: str(path.absolute()))
+        return msgspec.json.format(text)
+
+
+def read_split(run: Path) -> Split:
+    """Empty if the run has come without one."""
+    path = run / SPLIT_FILE
+    if not path.exists():
+        return Split()
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Split, dec_hook=lambda _, at: Path(at))
+    except (msgspec.DecodeError, TypeError) as error:
+        raise ModelError(f"{path} is damaged ({error}); restore or delete it") from error
+
+
+def listed_parts(split_file: Path, samples: Sequence[Sample]) -> dict[str, list[Sample]]:
+    """`samples` as train, val and test, by a CSV file with the columns `image` and `split`."""
+    parts: dict[str, list[Sample]] = {part: [] for part in PARTS.values()}
+    listed = read_column(split_file, ["split"], [sample.image for sample in samples])
+    for sample, part in zip(samples, listed, strict=True):
+        if part not in PARTS:
+            raise InputError(
+                f"{split_file} gives {part!r} for {sample.image.name}; use train, val or test"
+            )
+        parts[PARTS[part]].append(sample)
+    return parts

@@ -1,0 +1,66 @@
+"""`build_engines`: make a bundle's engines, try them on this GPU, and choose one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from edgegastro.aliases import PathLike, Progress, no_progress
+from edgegastro.backends import open_backend
+from edgegastro.bundle import DEFAULT_MODEL, ONNX_PRECISIONS, open_bundle
+from edgegastro.datasets.folders import read_samples
+from edgegastro.engines.cache import EngineCache
+from edgegastro.engines.candidates import Candidate, choose, try_candidate
+from edgegastro.engines.choice import Choice, save_choice
+from edgegastro.engines.library import rtx_card, this_gpu
+from edgegastro.errors import InputError
+from edgegastro.evaluation.scores import Scores, score_backend
+from edgegastro.files import as_paths
+
+
+@dataclass(frozen=True)
+class BuildReport:
+    target: str
+    candidates: list[Candidate]
+    baseline: Scores | None = None  # the float model on the CPU, on the images of `validate`
+
+    @property
+    def chosen(self) -> Candidate | None:
+        return next((candidate for candidate in self.candidates if candidate.chosen), None)
+
+
+def build_engines(
+    model: PathLike = DEFAULT_MODEL,
+    *,
+    target: str | None = None,
+    validate: PathLike | Sequence[PathLike] = (),
+    progress: Progress = no_progress,
+) -> BuildReport:
+    """Build an engine for each precision, and record which one streams are to use.
+
+    `validate` names folders with `images/` and `masks/`, and folders of lesion-free images.
+    A `target` such as "sm89" builds for an RTX card elsewhere, which checks them as it loads them.
+    """
+    bundle = open_bundle(model)
+    bundle.first_precision("fp16", "fp32")
+    precisions = [name for name in ONNX_PRECISIONS if name in bundle.manifest.variants]
+    if target:
+        if validate:
+            raise InputError(
+                "--validate runs the engines, so use it on the device, without --target"
+            )
+        cache = EngineCache(bundle, rtx_card(target), progress)
+        note = "checked when first loaded"
+        built = [Candidate(name, cache.get(name).path, note=note) for name in precisions]
+        return BuildReport(str(cache.target), built)
+
+    samples = [sample for folder in as_paths(validate) for sample in read_samples(folder)]
+    cache = EngineCache(bundle, this_gpu(), progress)
+    baseline = None
+    if samples:
+        with open_backend(bundle, "onnxruntime") as on_cpu:
+            baseline = score_backend(on_cpu, samples, progress)
+    candidates = [try_candidate(cache, name, samples, baseline) for name in precisions]
+    best = choose(candidates)
+    save_choice(
+        cache, Choice(best.precision, best.engine.name) if best and best.engine else Choice(None)
+    )
+    return BuildReport(str(cache.target), candidates, baseline)

@@ -1,0 +1,87 @@
+"""Trying an engine on this GPU, and the rule that picks one."""
+
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgegastro.backends.base import Backend
+from edgegastro.datasets.sample import Sample
+from edgegastro.engines.cache import EngineCache
+from edgegastro.engines.loading import start_engine
+from edgegastro.errors import BackendError
+from edgegastro.evaluation.gates import gate_failure
+from edgegastro.evaluation.scores import Scores, score_backend
+from edgegastro.references import reference_picture
+
+MIN_INT8_SAVING = 0.15  # of the float engine's time
+MIN_IMAGES = 20  # of each kind, with a lesion and without, for INT8 to count as validated
+WARM_UP_RUNS, TIMED_RUNS = 30, 200
+
+
+@dataclass
+class Candidate:
+    """One row of the table. A figure is None where it was not measured."""
+
+    precision: str
+    engine: Path | None = None
+    milliseconds: float | None = None  # the median, with upload and download
+    scores: Scores | None = None
+    failure: str | None = None
+    chosen: bool = False
+    note: str = ""
+
+
+def try_candidate(
+    cache: EngineCache, precision: str, samples: Sequence[Sample], baseline: Scores | None
+) -> Candidate:
+    candidate = Candidate(precision)
+    try:
+        backend, engine = start_engine(cache, precision)
+        candidate.engine = engine.path
+        with backend:
+            with cache.alone():
+                candidate.milliseconds = median_milliseconds(backend)
+            if baseline:
+                candidate.scores = score_backend(backend, samples, cache.progress)
+                candidate.failure = gate_failure(candidate.scores, baseline, precision)
+    except BackendError as error:
+        candidate.failure = str(error)
+    return candidate
+
+
+def median_milliseconds(backend: Backend) -> float:
+    bundle = backend.bundle
+    picture = reference_picture(bundle, bundle.manifest.references[0])
+    times = []
+    for _ in range(WARM_UP_RUNS + TIMED_RUNS):
+        start = time.perf_counter()
+        backend.infer(picture)
+        times.append(time.perf_counter() - start)
+    return 1000 * statistics.median(times[WARM_UP_RUNS:])
+
+
+def choose(candidates: Sequence[Candidate]) -> Candidate | None:
+    """FP16, or FP32 if that fails; INT8 only where it has earned its place."""
+    passed = {candidate.precision: candidate for candidate in candidates if not candidate.failure}
+    best = passed.get("fp16") or passed.get("fp32")
+    if int8 := passed.get("int8"):
+        int8.note = _objection(int8, best)
+        best = best if int8.note else int8
+    if best:
+        best.chosen = True
+    return best
+
+
+def _objection(int8: Candidate, rival: Candidate | None) -> str:
+    if int8.scores is None:
+        return "needs --validate"
+    clear = int8.scores.lesion_free_images
+    if min(clear, int8.scores.images - clear) < MIN_IMAGES:
+        return f"needs {MIN_IMAGES} images with a lesion and {MIN_IMAGES} without in --validate"
+    if rival is None:
+        return "no float engine passed to compare it with"
+    if (int8.milliseconds or 0) > (1 - MIN_INT8_SAVING) * (rival.milliseconds or 0):
+        return f"not {MIN_INT8_SAVING:.0%} faster than {rival.precision}"
+    return ""

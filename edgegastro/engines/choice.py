@@ -1,0 +1,37 @@
+"""Which engine `build` chose for a bundle on one particular GPU."""
+
+import logging
+from pathlib import Path
+
+import msgspec
+
+from edgegastro.engines.cache import EngineCache
+from edgegastro.files import write_atomically
+
+log = logging.getLogger(__name__)
+
+
+class Choice(msgspec.Struct, frozen=True):
+    """`precision` is None where no engine passed. `engine` names the very file that did."""
+
+    precision: str | None
+    engine: str = ""
+
+
+def save_choice(cache: EngineCache, choice: Choice) -> None:
+    write_atomically(_path(cache), msgspec.json.encode(choice))
+
+
+def read_choice(cache: EngineCache) -> Choice | None:
+    try:
+        return msgspec.json.decode(_path(cache).read_bytes(), type=Choice)
+    except FileNotFoundError:
+        return None
+    except msgspec.DecodeError:
+        log.warning("Ignoring the damaged %s; run edgegastro build again", _path(cache))
+        return None
+
+
+def _path(cache: EngineCache) -> Path:
+    """A cache that is copied to another machine takes its engines along, but not their verdict."""
+    return cache.folder / f"{cache.bundle.sha256[:16]}-{cache.target.device_id}.json"

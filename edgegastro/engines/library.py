@@ -1,0 +1,74 @@
+"""Which TensorRT is installed, and what it builds engines for."""
+
+import re
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+
+from edgegastro.errors import BackendError, InputError, one_line, require_extra
+
+FULL, RTX = "tensorrt", "tensorrt_rtx"
+INSTALL_HINT = (
+    "in the edgegastro checkout run pip install '.[rtx]' for an RTX card, or "
+    "pip install '.[tensorrt]' for another; on Jetson, run deploy/install-jetpack.sh"
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    """An engine runs only where all of these match."""
+
+    library: str
+    version: str
+    gpu: str
+    device_id: str | None = None  # None where the GPU is in another machine
+
+    def __str__(self) -> str:
+        return f"{self.library}-{self.version}-{self.gpu}"
+
+
+def installed_library() -> str | None:
+    return next((name for name in (FULL, RTX) if find_spec(name)), None)
+
+
+def this_gpu() -> Target:
+    library = installed_library()
+    if library is None:
+        raise BackendError(f"TensorRT is not installed; {INSTALL_HINT}")
+    require_extra("rtx" if library == RTX else "tensorrt", "cuda", "cuda.bindings", "filelock")
+    from edgegastro.cuda.device import Device
+
+    with Device() as device:
+        # An RTX engine serves a whole architecture; a full one is tuned to one model of GPU.
+        gpu = device.architecture
+        if library == FULL:
+            gpu += "-" + re.sub(r"\W+", "-", device.name).strip("-")
+    return Target(library, library_version(library), gpu, device.uuid)
+
+
+def rtx_card(architecture: str) -> Target:
+    """A GPU that need not be in this machine, such as `sm89`."""
+    require_extra("rtx", RTX, "filelock")
+    version = library_version(RTX)
+    members = import_module(RTX).ComputeCapability.__members__
+    known = [name.lower() for name in members if name.startswith("SM")]
+    gpu = architecture.lower().replace("_", "")
+    if gpu not in known:
+        raise InputError(
+            f"TensorRT-RTX cannot build for {architecture}; choose from {', '.join(known)}, "
+            "or build on the device itself (as on Jetson) without --target"
+        )
+    return Target(RTX, version, gpu)
+
+
+def library_version(library: str) -> str:
+    try:
+        version: str = import_module(library).__version__
+    except (ImportError, OSError) as error:
+        raise BackendError(
+            f"{library} is installed but does not load ({one_line(error)}); "
+            "reinstall it, or use --backend onnxruntime"
+        ) from error
+    if library == FULL and tuple(map(int, version.split(".")[:2])) < (10, 3):
+        raise BackendError(f"TensorRT {version} is too old; install 10.3 or newer (JetPack 6.1)")
+    return version

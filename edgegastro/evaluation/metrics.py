@@ -1,0 +1,55 @@
+"""Comparing one mask with the truth."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from edgegastro.aliases import Array
+
+METRICS = ("iou", "dice", "accuracy", "recall", "precision", "specificity", "f1")
+FOUND_SHARE = 0.5  # of a true lesion that marks must cover
+SPECK_SHARE = 1e-4  # of the image; a smaller patch of a mask is a slip of the pen
+
+
+class Confusion(NamedTuple):
+    """Pixel counts."""
+
+    true_positive: int
+    false_positive: int
+    false_negative: int
+    true_negative: int
+
+    def metrics(self) -> dict[str, float]:
+        """A ratio of nothing to nothing is 1 if the masks agree, and 0 if not."""
+        hit, false, missed, clear = self
+
+        def ratio(part: float, whole: float) -> float:
+            return part / whole if whole else float(false == missed == 0)
+
+        recall, precision = ratio(hit, hit + missed), ratio(hit, hit + false)
+        return {
+            "iou": ratio(hit, hit + false + missed),
+            "dice": ratio(2 * hit, 2 * hit + false + missed),
+            "accuracy": ratio(hit + clear, sum(self)),
+            "recall": recall,
+            "precision": precision,
+            "specificity": ratio(clear, clear + false),
+            "f1": ratio(2 * precision * recall, precision + recall),
+        }
+
+
+def confusion(predicted: Array, truth: Array) -> Confusion:
+    hit, marked, true = (int(np.count_nonzero(m)) for m in (predicted & truth, predicted, truth))
+    return Confusion(hit, marked - hit, true - hit, truth.size - marked - true + hit)
+
+
+def lesions_found(predicted: Array, truth: Array) -> tuple[int, int]:
+    """How many of the separate true lesions the marks cover, and how many there are."""
+    if not truth.any():
+        return 0, 0
+    count, labels = cv2.connectedComponents(truth.astype(np.uint8))
+    areas = np.bincount(labels[truth], minlength=count)[1:]
+    covered = np.bincount(labels[truth & predicted], minlength=count)[1:]
+    real = areas >= SPECK_SHARE * truth.size
+    return int((real & (covered >= FOUND_SHARE * areas)).sum()), int(real.sum())

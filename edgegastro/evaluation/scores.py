@@ -1,0 +1,101 @@
+"""Scoring a model over samples."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from statistics import fmean, pstdev
+
+from edgegastro.aliases import Array, Progress, no_progress
+from edgegastro.backends.base import Backend
+from edgegastro.datasets.sample import Sample
+from edgegastro.detection import detect
+from edgegastro.evaluation.metrics import METRICS, Confusion, confusion, lesions_found
+from edgegastro.lesions import Result
+from edgegastro.parallel import map_in_order
+
+
+@dataclass(frozen=True)
+class ImageScore:
+    """`metrics` is None for an image without a lesion, where overlap says nothing."""
+
+    image: str
+    marked: bool
+    pixels: Confusion
+    metrics: dict[str, float] | None
+    lesions: int
+    lesions_found: int
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The three tables of metrics cover the images with a lesion, and are empty without any.
+
+    `dice` and `iou` repeat `per_image_mean`. A figure is None where nothing measured it.
+    """
+
+    images: int
+    dice: float | None
+    iou: float | None
+    per_image_mean: dict[str, float]
+    per_image_deviation: dict[str, float]
+    pooled: dict[str, float]
+    lesions: int
+    lesion_recall: float | None
+    lesion_free_images: int
+    lesion_free_marked: float | None
+    marked_share: float
+    per_image: list[ImageScore] = field(repr=False)
+
+
+def score_backend(
+    backend: Backend, samples: Sequence[Sample], progress: Progress = no_progress
+) -> Scores:
+    with backend.for_throughput() as busy:
+        segment = partial(detect, busy.infer, busy.bundle.manifest)
+        return score_samples(segment, samples, progress, busy.lanes)
+
+
+def score_samples(
+    segment: Callable[[Array], Result],
+    samples: Sequence[Sample],
+    progress: Progress = no_progress,
+    lanes: int = 1,
+) -> Scores:
+    """At each mask's own size. A sample without an annotation counts as lesion-free."""
+
+    def score(sample: Sample) -> ImageScore:
+        picture, truth = sample.read()
+        result = segment(picture)
+        pixels = confusion(result.mask, truth)
+        found, lesions = lesions_found(result.mask, truth)
+        metrics = pixels.metrics() if truth.any() else None
+        return ImageScore(str(sample.image), bool(result.lesions), pixels, metrics, lesions, found)
+
+    rows = []
+    for row in map_in_order(score, samples, lanes):
+        rows.append(row)
+        progress(len(rows), len(samples))
+    return _summarise(rows)
+
+
+def _summarise(rows: list[ImageScore]) -> Scores:
+    tables = [row.metrics for row in rows if row.metrics]
+    columns = {name: [table[name] for table in tables] for name in METRICS if tables}
+    mean = {name: fmean(values) for name, values in columns.items()}
+    counts = zip(*(row.pixels for row in rows if row.metrics), strict=True)
+    clear = [row.marked for row in rows if not row.metrics]
+    lesions = sum(row.lesions for row in rows)
+    return Scores(
+        images=len(rows),
+        dice=mean.get("dice"),
+        iou=mean.get("iou"),
+        per_image_mean=mean,
+        per_image_deviation={name: pstdev(values) for name, values in columns.items()},
+        pooled=Confusion(*map(sum, counts)).metrics() if tables else {},
+        lesions=lesions,
+        lesion_recall=sum(row.lesions_found for row in rows) / lesions if lesions else None,
+        lesion_free_images=len(clear),
+        lesion_free_marked=fmean(clear) if clear else None,
+        marked_share=fmean(row.marked for row in rows),
+        per_image=rows,
+    )

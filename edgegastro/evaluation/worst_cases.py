@@ -1,0 +1,36 @@
+"""A sheet of truth against prediction."""
+
+from collections.abc import Sequence
+
+from edgegastro.backends.base import Backend
+from edgegastro.datasets.sample import Sample
+from edgegastro.detection import detect
+from edgegastro.evaluation.scores import ImageScore, Scores
+from edgegastro.field_of_view import view_of_still
+from edgegastro.sheets import draw_sheet, outline_on, tile_of
+from edgegastro.video.frame import as_frame
+
+CASES = 24
+TRUTH, PREDICTION = (70, 170, 255), (0, 255, 96)
+
+
+def draw_worst_cases(backend: Backend, samples: Sequence[Sample], scores: Scores) -> bytes:
+    ranked = sorted(zip(samples, scores.per_image, strict=True), key=lambda pair: _merit(pair[1]))
+    tiles = []
+    for sample, row in ranked[:CASES]:
+        picture, truth = sample.read()
+        view = view_of_still(as_frame(picture))
+        predicted = detect(backend.infer, backend.bundle.manifest, picture, view).mask
+        tile = outline_on(tile_of(picture, view), truth, view, TRUTH)
+        verdict = "marked" if row.marked else "not marked"
+        figure = f"Dice {row.metrics['dice']:.2f}" if row.metrics else verdict
+        tiles.append(
+            (f"{figure}  {sample.image.name}", outline_on(tile, predicted, view, PREDICTION))
+        )
+    heading = f"The worst {len(tiles)} of {len(samples)} images. Blue: truth. Green: prediction."
+    return draw_sheet(heading, tiles)
+
+
+def _merit(row: ImageScore) -> float:
+    """A mark on a lesion-free image ranks with a missed lesion."""
+    return row.metrics["dice"] if row.metrics else float(not row.marked)

@@ -1,0 +1,135 @@
+"""Finding the endoscope's picture on a processor's screen."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from edgegastro.aliases import Array, Box, Size
+from edgegastro.video.frame import Frame
+from edgegastro.video.shrink import nearest_resize, shrink
+
+THUMBNAIL_SIDE = 192
+BORDER_NOISE = 12  # grey levels by which a border may stray from its colour
+WRITING_CONTRAST = 48
+MIN_PICTURE_SHARE = 0.03
+_STROKE = np.ones((5, 5), np.uint8)  # what is thinner than this on the thumbnail is writing
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class FieldOfView:
+    """A convex region of a frame, as a polygon in source pixels."""
+
+    outline: Array = field(repr=False)
+    frame_size: Size
+    _masks: dict[tuple[Box, Size], Array] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def whole(cls, size: Size) -> "FieldOfView":
+        width, height = size
+        return cls(np.array([(0, 0), (width, 0), (width, height), (0, height)], np.float32), size)
+
+    @cached_property
+    def box(self) -> Box:
+        # Even edges keep subsampled chroma in step with luma.
+        x0, y0 = np.floor(self.outline.min(axis=0) / 2) * 2
+        x1, y1 = np.minimum(np.ceil(self.outline.max(axis=0) / 2) * 2, self.frame_size)
+        return int(x0), int(y0), int(x1), int(y1)
+
+    def mask(self, box: Box, size: Size) -> Array:
+        """255 inside the view and 0 outside, over `box` drawn at `size`."""
+        if (box, size) not in self._masks:
+            x0, y0, x1, y1 = box
+            points = (self.outline - (x0, y0)) * (size[0] / (x1 - x0), size[1] / (y1 - y0)) - 0.5
+            canvas = np.zeros(size[::-1], np.uint8)
+            cv2.fillConvexPoly(canvas, np.rint(points * 16).astype(np.int32), (255,), shift=4)
+            self._masks[box, size] = canvas
+        return self._masks[box, size]
+
+
+class ViewFinder:
+    """Follows the field of view through a video.
+
+    The view grows as dark tissue lights up. It starts again the moment that writing shows in a
+    part that is no longer picture, as when a full-screen menu gives way to the patient's panel.
+    """
+
+    def __init__(self) -> None:
+        self._view: FieldOfView | None = None
+        self._covered: Array = np.zeros((0, 0), np.uint8)
+
+    def find(self, frame: Frame) -> FieldOfView | None:
+        """The view so far, or None while the screen has shown no picture."""
+        if self._view and self._view.frame_size != frame.size:
+            self._view = None
+        step = -(-max(frame.size) // THUMBNAIL_SIDE)
+        size = max(1, frame.width // step), max(1, frame.height // step)
+        contrast = _contrast_with_border(shrink(frame, (0, 0, *frame.size), size, nearest_resize))
+        solid = cv2.morphologyEx(_above(contrast, BORDER_NOISE), cv2.MORPH_OPEN, _STROKE)
+        picture = _largest_hull(solid)
+        if self._view and self._shows_writing(contrast, solid, picture):
+            self._view = None
+        if picture is not None:
+            self._include(picture, size, frame.size)
+        return self._view
+
+    def _shows_writing(self, contrast: Array, solid: Array, picture: Array | None) -> bool:
+        marks = cv2.bitwise_and(_above(contrast, WRITING_CONTRAST), self._covered)
+        if picture is not None:
+            cv2.fillConvexPoly(marks, picture, (0,))
+            cv2.polylines(marks, [picture], True, (0,), 5)
+        return cv2.countNonZero(cv2.subtract(marks, cv2.dilate(solid, _NEIGHBOURS))) > 2
+
+    def _include(self, picture: Array, size: Size, frame_size: Size) -> None:
+        if self._view:
+            if self._covered[picture[:, 1], picture[:, 0]].all():
+                return
+            known = cv2.findNonZero(self._covered).reshape(-1, 2)
+            picture = cv2.convexHull(np.concatenate([picture, known])).reshape(-1, 2)
+        self._covered = cv2.fillConvexPoly(np.zeros(size[::-1], np.uint8), picture, (255,))
+        # The true edge lies between the last sample inside and the first outside: lose no tissue.
+        corners = picture[:, None] + np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+        points = np.clip(corners.reshape(-1, 2) * np.divide(frame_size, size), 0, frame_size)
+        outline = cv2.convexHull(points.astype(np.float32)).reshape(-1, 2)
+        self._view = FieldOfView(outline, frame_size)
+
+
+def view_of_still(frame: Frame) -> FieldOfView:
+    return ViewFinder().find(frame) or FieldOfView.whole(frame.size)
+
+
+def _contrast_with_border(thumbnail: Array) -> Array:
+    """How far each pixel is from black, or from the border's colour if that is nearer."""
+    brightness = _largest_channel(thumbnail)
+    rim = np.concatenate([thumbnail[0], thumbnail[-1], thumbnail[:, 0], thumbnail[:, -1]])
+    cells = (rim >> 3).astype(np.int32) @ (1024, 32, 1)
+    commonest = rim[cells == np.bincount(cells).argmax()]
+    red, green, blue = commonest[len(commonest) // 2].tolist()
+    if max(red, green, blue) < 2 * BORDER_NOISE:
+        return cv2.subtract(brightness, max(red, green, blue))
+    is_tissue_or_glare = red > max(green, blue) + 6 or min(red, green, blue) > 240
+    if is_tissue_or_glare or len(commonest) < len(rim) / 4:
+        return brightness
+    distance = _largest_channel(cv2.absdiff(thumbnail, (red, green, blue, 0)))  # type: ignore[call-overload]
+    if distance.max() <= BORDER_NOISE:  # one flat colour borders nothing
+        return brightness
+    return cv2.min(brightness, distance)
+
+
+def _largest_channel(picture: Array) -> Array:
+    red, green, blue = cv2.split(picture)
+    return cv2.max(cv2.max(red, green), blue)
+
+
+def _above(values: Array, level: int) -> Array:
+    return cv2.threshold(values, level, 255, cv2.THRESH_BINARY)[1]
+
+
+def _largest_hull(solid: Array) -> Array | None:
+    """Only the largest patch counts: index pictures and logos sit among the patient's details."""
+    if cv2.countNonZero(solid) < MIN_PICTURE_SHARE * solid.size:
+        return None
+    contours, _ = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.convexHull(max(contours, key=cv2.contourArea)).reshape(-1, 2)

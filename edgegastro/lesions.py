@@ -1,0 +1,93 @@
+"""What a model found, and how it is read off the small logit map."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from typing import cast
+
+import contourpy
+import cv2
+import numpy as np
+
+from edgegastro.aliases import Array, Box
+from edgegastro.field_of_view import FieldOfView
+
+SUBPIXEL_BITS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Lesion:
+    """One region, in source pixels; (0, 0) is the top left corner of the top left pixel."""
+
+    box: Box
+    score: float  # the mean probability inside the outline
+    outline: Array = field(repr=False)  # N x 2 float32 points (x, y)
+    holes: tuple[Array, ...] = field(default=(), repr=False)
+    id: int | None = None  # given by a Stream
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The lesions of one picture."""
+
+    lesions: list[Lesion]
+    width: int
+    height: int
+    view: FieldOfView | None = field(repr=False)
+
+    @cached_property
+    def mask(self) -> Array:
+        """H x W bool, made on first use."""
+        canvas = np.zeros((self.height, self.width), np.uint8)
+        for lesion in self.lesions:
+            rings = [fixed_point(ring) for ring in (lesion.outline, *lesion.holes)]
+            cv2.fillPoly(canvas, rings, (1,), shift=SUBPIXEL_BITS)
+        return canvas.view(bool)
+
+
+def fixed_point(points: Array) -> Array:
+    """Points as OpenCV draws them, which puts whole numbers at pixel centres."""
+    return np.rint((points - 0.5) * (1 << SUBPIXEL_BITS)).astype(np.int32)
+
+
+def find_lesions(logits: Array, box: Box, threshold: float, min_area: float) -> list[Lesion]:
+    """Outline the regions of a map that covers `box`, best first.
+
+    `threshold` is a probability, and `min_area` a share of the map.
+    """
+    level = math.log(threshold / (1 - threshold))
+    if logits.max() <= level:
+        return []
+    rows, columns = logits.shape
+    # A repeated rim lets outlines reach the edge, half a cell beyond the outer samples.
+    padded = cv2.copyMakeBorder(logits, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
+    tracer = contourpy.contour_generator(z=padded, fill_type=contourpy.FillType.OuterOffset)
+    regions = cast(tuple[list[Array], list[Array]], tracer.filled(level, np.inf))
+    origin = np.array(box[:2], np.float32)
+    cell = np.array([(box[2] - box[0]) / columns, (box[3] - box[1]) / rows], np.float32)
+    lesions = []
+    for points, starts in zip(*regions, strict=True):
+        in_cells = np.clip(points - 0.5, 0, (columns, rows)).astype(np.float32)
+        rings = [in_cells[start : end - 1] for start, end in pairwise(starts)]
+        if cv2.contourArea(rings[0]) < min_area * logits.size:
+            continue
+        outline, *holes = (ring * cell + origin for ring in rings)
+        x0, y0 = outline.min(axis=0).tolist()
+        x1, y1 = outline.max(axis=0).tolist()
+        extent = round(x0), round(y0), round(x1), round(y1)
+        if extent[2] > extent[0] and extent[3] > extent[1]:
+            score = _mean_probability(logits, rings[0], level)
+            lesions.append(Lesion(extent, score, outline, tuple(holes)))
+    return sorted(lesions, key=lambda lesion: -lesion.score)
+
+
+def _mean_probability(logits: Array, ring: Array, level: float) -> float:
+    inside = np.zeros(logits.shape, np.uint8)
+    cv2.fillPoly(inside, [fixed_point(ring)], (1,), shift=SUBPIXEL_BITS)
+    values = logits[inside.view(bool) & (logits > level)]
+    return float(probability(values).mean() if values.size else probability(np.array(level)))
+
+
+def probability(logits: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(logits / 2)  # the sigmoid, in a form that cannot overflow

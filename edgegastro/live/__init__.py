@@ -1,0 +1,1 @@
+"""The stream: its loop, tracking, overlay and outputs."""

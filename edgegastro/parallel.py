@@ -1,0 +1,46 @@
+"""Working on several pictures at once, in order."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+MAX_CORES = 8  # beyond this, decoding and the interpreter are the limit
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):  # Linux, where a service may be pinned to a few
+        return min(MAX_CORES, len(os.sched_getaffinity(0)))
+    return min(MAX_CORES, os.cpu_count() or 1)
+
+
+def map_in_order(
+    work: Callable[[Item], Outcome], items: Iterable[Item], lanes: int
+) -> Generator[Outcome, None, None]:
+    """Like `map` on `lanes` threads, reading only a little ahead.
+
+    If `items` raises, everything that it gave before is yielded first.
+    """
+    if lanes == 1:
+        yield from map(work, items)
+        return
+    pending: deque[Future[Outcome]] = deque()
+    remaining, failure = iter(items), None
+    with ThreadPoolExecutor(lanes, "edgegastro-lane") as pool:
+        while True:
+            try:
+                pending.append(pool.submit(work, next(remaining)))
+            except StopIteration:
+                break
+            except Exception as error:
+                failure = error
+                break
+            if len(pending) > lanes + 2:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    if failure:
+        raise failure

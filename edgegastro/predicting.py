@@ -1,0 +1,58 @@
+"""`predict`: masks for image files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edgegastro.aliases import PathLike, Progress, no_progress
+from edgegastro.backends import open_backend
+from edgegastro.bundle import DEFAULT_MODEL, open_bundle
+from edgegastro.datasets.folders import by_stem
+from edgegastro.detection import detect
+from edgegastro.errors import InputError
+from edgegastro.files import as_paths, check_outputs, write_atomically
+from edgegastro.images import encode_png, images_in, read_image
+from edgegastro.parallel import map_in_order
+
+
+def predict(
+    images: PathLike | Sequence[PathLike],
+    out: PathLike,
+    *,
+    model: PathLike = DEFAULT_MODEL,
+    backend: str = "auto",
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> list[Path]:
+    """Write `out/<stem>.png`, a 0/255 mask, for each image or folder of images.
+
+    An unreadable image does not stop the others: it is named in an error at the end.
+    """
+    found = []
+    for path in as_paths(images):
+        if not path.exists():
+            raise InputError(f"{path} does not exist")
+        found += images_in(path) if path.is_dir() else [path]
+    masks = {image: Path(out, f"{stem}.png") for stem, image in by_stem(found).items()}
+    bundle = open_bundle(model)
+    check_outputs(masks.values(), [*found, *bundle.paths], overwrite=overwrite)
+    failures = []
+    with open_backend(bundle, backend) as opened, opened.for_throughput() as busy:
+
+        def write_mask(image: Path) -> str | None:
+            try:
+                result = detect(busy.infer, bundle.manifest, read_image(image))
+            except InputError as error:
+                return str(error)
+            write_atomically(masks[image], encode_png(result.mask * np.uint8(255)), sync=False)
+            return None
+
+        for done, failure in enumerate(map_in_order(write_mask, masks, busy.lanes), 1):
+            failures += [failure] if failure else []
+            progress(done, len(masks))
+    if failures:
+        raise InputError(
+            f"{len(failures)} of {len(masks)} images got no mask: {'; '.join(failures)}"
+        )
+    return list(masks.values())

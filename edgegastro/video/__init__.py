@@ -1,0 +1,1 @@
+"""Frames, and the sources and sinks that they travel between."""

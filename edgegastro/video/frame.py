@@ -1,0 +1,172 @@
+"""A picture in the layout that its source gave it."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from fractions import Fraction
+from typing import Any
+
+import cv2
+import numpy as np
+
+from edgegastro.aliases import Array, Size
+from edgegastro.errors import InputError
+from edgegastro.video.colour import Colour, conversion, untagged_matrix
+from edgegastro.video.formats import CHANNEL, FORMATS, Plane, check_size, is_yuv, layout_of
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Native uint8 planes with their colour tags and time. The SDK never writes to them."""
+
+    planes: Sequence[Array] = field(repr=False)
+    format: str = "rgb24"
+    _: KW_ONLY
+    time: float | None = None
+    colour: Colour | None = None
+    interlaced: bool = False
+    pixel_aspect: Fraction = Fraction(1)
+    width: int = field(init=False)
+    height: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        layout = layout_of(self.format)
+        if len(self.planes) != len(layout) or not all(map(_is_plane, self.planes)):
+            got = ", ".join(map(_describe, self.planes[:4]))
+            raise InputError(f"{self.format} needs {len(layout)} uint8 plane(s); got {got}")
+        height, width = self.planes[0].shape[0], self.planes[0].shape[1] * layout[0].x_step
+        check_size(width, height)
+        shapes = [plane.shape for plane in self.planes]
+        expected = [plane.shape(width, height) for plane in layout]
+        if shapes != expected:
+            raise InputError(f"{self.format} planes must be shaped {expected}; got {shapes}")
+        colour = self.colour or Colour(untagged_matrix(width, height))
+        object.__setattr__(self, "colour", colour if is_yuv(self.format) else None)
+        object.__setattr__(self, "width", width)
+        object.__setattr__(self, "height", height)
+
+    @classmethod
+    def from_buffer(
+        cls,
+        buffer: Any,
+        width: int,
+        height: int,
+        format: str,
+        *,
+        stride: int | None = None,
+        time: float | None = None,
+        colour: Colour | None = None,
+        interlaced: bool = False,
+    ) -> "Frame":
+        """Wrap, without copying, planes that follow each other in one buffer.
+
+        `stride` is the bytes in a row of the first plane, where rows are padded.
+        """
+        check_size(width, height)
+        layout = layout_of(format)
+        if width % layout[0].x_step:
+            raise InputError(f"{format} needs an even width; got {width}")
+        planes: list[Array] = []
+        offset = 0
+        for plane in layout:
+            rows, columns = plane.shape(width, height)[:2]
+            row_bytes = columns * len(plane.letters)
+            if stride is not None:
+                row_bytes = -(-stride // plane.x_step) * len(plane.letters) if planes else stride
+            planes.append(plane_view(buffer, plane, (width, height), row_bytes, offset))
+            offset += rows * row_bytes
+        return cls(planes, format, time=time, colour=colour, interlaced=interlaced)
+
+    @property
+    def size(self) -> Size:
+        return self.width, self.height
+
+    @property
+    def layout(self) -> tuple[Plane, ...]:
+        return FORMATS[self.format]
+
+    def copy(self) -> "Frame":
+        return replace(self, planes=[plane.copy() for plane in self.planes])
+
+    def rgb(self) -> Array:
+        """A new H x W x 3 uint8 array."""
+        if self.format == "rgb24":
+            return self.planes[0].copy()
+        return self.convert("rgb24").planes[0]
+
+    def convert(self, format: str, colour: Colour | None = None) -> "Frame":
+        """The same picture in another format. YUV keeps its tags unless `colour` is given."""
+        if is_yuv(format):
+            colour = colour or self.colour or Colour(untagged_matrix(*self.size))
+        else:
+            colour = None
+        if (format, colour) == (self.format, self.colour):
+            return self
+        if self.width % FORMATS[format][0].x_step:
+            raise InputError(f"{format} needs an even width; got {self.width}")
+        channels: Sequence[Array] = self._channels()
+        if colour != self.colour:
+            samples = cv2.merge([_resample(channel, self.size) for channel in channels])
+            samples = cv2.transform(samples, conversion(self.colour, colour))
+            if format == "rgb24":
+                return replace(self, planes=[samples], format=format)
+            channels = cv2.split(samples)
+        planes = [_pack(channels, plane, self.size) for plane in FORMATS[format]]
+        return replace(self, planes=planes, format=format, colour=colour)
+
+    def _channels(self) -> list[Array]:
+        """R, G, B or Y, U, V, each at the resolution that it is stored in."""
+        channels = {}
+        for samples, plane in zip(self.planes, self.layout, strict=True):
+            parts = cv2.split(samples) if samples.ndim == 3 else [samples]
+            for letter in set(plane.letters):
+                own = [part for part, of in zip(parts, plane.letters, strict=True) if of == letter]
+                joined = cv2.merge(own).reshape(len(samples), -1) if len(own) > 1 else own[0]
+                channels[CHANNEL[letter]] = joined
+        return [channels[index] for index in range(3)]
+
+
+def as_frame(picture: "Frame | Array") -> Frame:
+    if isinstance(picture, Frame):
+        return picture
+    if not _is_plane(picture) or picture.shape[2:] != (3,):
+        raise InputError(
+            f"expected an H x W x 3 uint8 RGB NumPy array or a Frame; got {_describe(picture)}"
+        )
+    return Frame([picture])
+
+
+def plane_view(buffer: Any, plane: Plane, size: Size, row_bytes: int, offset: int = 0) -> Array:
+    """One plane of a buffer whose rows may be padded."""
+    shape, depth = plane.shape(*size), len(plane.letters)
+    if row_bytes < shape[1] * depth:
+        raise InputError(f"a stride of {row_bytes} bytes is less than a row of {shape[1] * depth}")
+    try:
+        return np.ndarray(shape, np.uint8, buffer, offset, (row_bytes, depth, 1)[: len(shape)])
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"the buffer does not hold a {size[0]}x{size[1]} picture in this format: {error}"
+        ) from error
+
+
+def _pack(channels: Sequence[Array], plane: Plane, size: Size) -> Array:
+    rows, columns = plane.shape(*size)[:2]
+    parts = []
+    for position, letter in enumerate(plane.letters):
+        repeats = plane.letters.count(letter)
+        channel = _resample(channels[CHANNEL[letter]], (columns * repeats, rows))
+        parts.append(channel[:, plane.letters[:position].count(letter) :: repeats])
+    return cv2.merge(parts) if len(parts) > 1 else parts[0]
+
+
+def _resample(channel: Array, size: Size) -> Array:
+    return channel if channel.shape[::-1] == size else cv2.resize(channel, size)
+
+
+def _is_plane(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype == np.uint8 and value.ndim in (2, 3)
+
+
+def _describe(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return f"a {value.dtype} array shaped {value.shape}"
+    return f"a {type(value).__name__}"

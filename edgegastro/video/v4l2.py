@@ -1,0 +1,79 @@
+"""The parts of linux/videodev2.h that capture needs, for x86-64 and aarch64."""
+
+import ctypes
+from ctypes import c_char, c_int32, c_long, c_uint8, c_uint32, c_ulong
+
+CAP_VIDEO_CAPTURE, CAP_STREAMING = 0x1, 0x4000000
+BUF_TYPE_VIDEO_CAPTURE = MEMORY_MMAP = 1
+BUF_FLAG_ERROR = 0x40
+FIELD_NONE, FIELD_INTERLACED = 1, 4
+INTERLACED_FIELDS = {FIELD_INTERLACED, 8, 9}
+SEQUENTIAL_FIELDS = {5, 6, 7}  # one field after the other, or a buffer each
+COLORSPACE_SMPTE240M, COLORSPACE_REC709, COLORSPACE_JPEG = 2, 3, 7
+COLORSPACE_BT2020, COLORSPACE_DCI_P3 = 10, 12
+QUANTIZATION_FULL_RANGE, QUANTIZATION_LIM_RANGE = 1, 2
+
+
+def _words(*names: str) -> list[tuple[str, type[c_uint32]]]:
+    return [(name, c_uint32) for name in names]
+
+
+class Capability(ctypes.Structure):
+    _fields_ = (
+        ("driver", c_char * 16),
+        ("card", c_char * 32),
+        ("bus_info", c_char * 32),
+        *_words("version", "capabilities", "device_caps"),
+        ("reserved", c_uint32 * 3),
+    )
+
+
+class Format(ctypes.Structure):
+    """v4l2_format, holding a v4l2_pix_format."""
+
+    _fields_ = (
+        *_words("type", "alignment", "width", "height", "pixelformat", "field", "bytesperline"),
+        *_words("sizeimage", "colorspace", "priv", "flags", "ycbcr_enc", "quantization"),
+        ("rest", c_uint8 * 156),
+    )
+
+
+class StreamParameters(ctypes.Structure):
+    """v4l2_streamparm, holding a v4l2_captureparm."""
+
+    _fields_ = (
+        *_words("type", "capability", "capturemode", "numerator", "denominator"),
+        ("rest", c_uint8 * 184),
+    )
+
+
+class RequestBuffers(ctypes.Structure):
+    _fields_ = tuple(_words("count", "type", "memory", "capabilities", "flags"))
+
+
+class Buffer(ctypes.Structure):
+    _fields_ = (
+        *_words("index", "type", "bytesused", "flags", "field"),
+        ("seconds", c_long),
+        ("microseconds", c_long),
+        ("timecode", c_uint32 * 4),
+        *_words("sequence", "memory"),
+        ("offset", c_ulong),
+        *_words("length", "reserved2", "request_fd"),
+    )
+
+
+def _request(direction: int, number: int, argument: type) -> int:
+    return direction << 30 | ctypes.sizeof(argument) << 16 | ord("V") << 8 | number
+
+
+_WRITE, _READ, _BOTH = 1, 2, 3
+QUERYCAP = _request(_READ, 0, Capability)
+G_FMT = _request(_BOTH, 4, Format)
+S_FMT = _request(_BOTH, 5, Format)
+REQBUFS = _request(_BOTH, 8, RequestBuffers)
+QUERYBUF = _request(_BOTH, 9, Buffer)
+QBUF = _request(_BOTH, 15, Buffer)
+DQBUF = _request(_BOTH, 17, Buffer)
+STREAMON = _request(_WRITE, 18, c_int32)
+G_PARM = _request(_BOTH, 21, StreamParameters)

@@ -1,0 +1,48 @@
+import pytest
+
+from edgegastro import BackendError, Segmenter, backends
+from edgegastro.bundle import open_bundle
+from edgegastro.cuda import probe
+from edgegastro.engines import library
+
+
+@pytest.mark.parametrize(
+    ("status", "has_node", "present"),
+    [
+        (None, False, False),
+        (None, True, True),
+        (0, False, True),
+        (100, True, False),
+        (34, False, False),
+        (803, False, True),
+    ],
+)
+def test_a_broken_gpu_counts_as_present_and_a_hidden_one_does_not(
+    monkeypatch, status, has_node, present
+):
+    monkeypatch.setattr(probe, "driver_status", lambda: status)
+    monkeypatch.setattr(probe, "DEVICE_NODES", ["/dev/null"] * has_node)
+    assert probe.gpu_is_present() == present
+
+
+@pytest.mark.parametrize(
+    ("gpu", "installed", "chosen", "warned"),
+    [
+        (False, "tensorrt", "onnxruntime", False),
+        (True, "tensorrt", "tensorrt", False),
+        (True, None, "onnxruntime", True),
+    ],
+)
+def test_auto_takes_the_best_and_says_when_a_gpu_goes_unused(
+    monkeypatch, caplog, gpu, installed, chosen, warned
+):
+    monkeypatch.setattr(backends, "gpu_is_present", lambda: gpu)
+    monkeypatch.setattr(backends, "installed_library", lambda: installed)
+    assert backends.choose_backend(open_bundle()) == chosen
+    assert ("runs on the CPU" in caplog.text) == warned
+
+
+def test_a_back_end_that_was_asked_for_never_falls_back(monkeypatch):
+    monkeypatch.setattr(library, "find_spec", lambda name: None)
+    with pytest.raises(BackendError, match="TensorRT is not installed"):
+        Segmenter(backend="tensorrt")

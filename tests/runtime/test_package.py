@@ -1,0 +1,77 @@
+import ast
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import edgegastro
+from tests.support.commands import COMMAND, ROOT
+from tests.support.pictures import panning, save, write_video
+
+EMBEDDING = """
+import logging, os, signal, sys
+before = signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
+import numpy, edgegastro
+assert not {"torch", "av", "sdl2", "onnxruntime", "click"} & set(sys.modules)
+edgegastro.Stream(backend="onnxruntime").push(numpy.full((64, 64, 3), 99, "uint8"))
+assert not {"torch", "av", "sdl2"} & set(sys.modules)
+assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+assert before == (signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM))
+assert not logging.getLogger().handlers and not logging.getLogger("edgegastro").handlers
+"""
+
+
+@pytest.fixture
+def as_a_user(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+
+
+def test_embedding_loads_nothing_heavy_and_leaves_the_host_alone(as_a_user):
+    done = subprocess.run([sys.executable, "-c", EMBEDDING], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+def test_a_stream_opens_no_network_socket(as_a_user):
+    video = write_video("a.mp4", panning(3))
+    trace = ["strace", "-f", "-e", "trace=socket,execve", "-o", "trace"]
+    subprocess.run([*trace, *COMMAND, "stream", video, "--output", "b.mp4"], check=True)
+    assert "execve" in Path("trace").read_text() and "AF_INET" not in Path("trace").read_text()
+
+
+def test_the_runtime_imports_neither_training_nor_export_nor_the_command_line():
+    upper = ("edgegastro.cli", "edgegastro.training", "edgegastro_export")
+    package = Path(edgegastro.__file__).parent
+    for path in package.rglob("*.py"):
+        part = path.relative_to(package).parts[0]
+        if part in ("cli", "__main__.py"):
+            continue
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for name in (prefix + alias.name for alias in node.names):
+                    assert not name.startswith(upper) or name.startswith(f"edgegastro.{part}"), path
+
+
+@pytest.mark.parametrize(
+    ("example", "argument", "expected"),
+    [
+        ("one_picture.py", "a.png", "score 0."),
+        ("push_frames.py", None, "active"),
+        ("whole_video.py", "a.mp4", "lesion 1 appears"),
+    ],
+)
+def test_the_examples_run(example, argument, expected):
+    write_video("a.mp4", panning(5))
+    save("a.png", panning(1)[0])
+    command = [sys.executable, ROOT / "examples" / example, *filter(None, [argument])]
+    assert expected in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def test_the_readmes_python_runs():
+    code = (ROOT / "README.md").read_text().split("```python")[1].split("```")[0]
+    write_video("case.mp4", panning(5))
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stdout.count("\n") == 3

@@ -1,0 +1,87 @@
+import ctypes
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from edgegastro import Colour, Frame
+from edgegastro.video import v4l2
+from edgegastro.video.camera_format import colour_of, unpacker
+from tests.support.pictures import RED, close_to, flat, save
+
+FROM_THE_HEADER = {
+    **{
+        f"VIDIOC_{name}": getattr(v4l2, name)
+        for name in (
+            "QUERYCAP",
+            "G_FMT",
+            "S_FMT",
+            "REQBUFS",
+            "QUERYBUF",
+            "QBUF",
+            "DQBUF",
+            "STREAMON",
+            "G_PARM",
+        )
+    },
+    **{
+        f"V4L2_{name}": value
+        for name, value in vars(v4l2).items()
+        if name.startswith(("CAP_", "BUF_", "MEMORY_", "FIELD_", "COLORSPACE_", "QUANTIZATION_"))
+    },
+    "offsetof(struct v4l2_format, fmt.pix.width)": v4l2.Format.width.offset,
+    "offsetof(struct v4l2_format, fmt.pix.quantization)": v4l2.Format.quantization.offset,
+    "offsetof(struct v4l2_buffer, timestamp)": v4l2.Buffer.seconds.offset,
+    "offsetof(struct v4l2_buffer, m.offset)": v4l2.Buffer.offset.offset,
+    "offsetof(struct v4l2_buffer, length)": v4l2.Buffer.length.offset,
+    "offsetof(struct v4l2_streamparm, parm.capture.timeperframe)": (
+        v4l2.StreamParameters.numerator.offset
+    ),
+    "sizeof(struct v4l2_capability)": ctypes.sizeof(v4l2.Capability),
+}
+
+
+def camera_format(code, **fields):
+    return v4l2.Format(pixelformat=int.from_bytes(code, "little"), width=32, height=16, **fields)
+
+
+@pytest.mark.skipif(
+    not (shutil.which("cc") and Path("/usr/include/linux/videodev2.h").exists()),
+    reason="needs a C compiler and the kernel's headers",
+)
+def test_the_structures_match_the_kernels_header():
+    lines = ["#include <stddef.h>", "#include <sys/time.h>", "#include <linux/videodev2.h>"]
+    lines += [
+        f'_Static_assert({text} == {value}UL, "");' for text, value in FROM_THE_HEADER.items()
+    ]
+    Path("check.c").write_text("\n".join(lines))
+    compiled = subprocess.run(["cc", "-fsyntax-only", "check.c"], capture_output=True, text=True)
+    assert compiled.returncode == 0, compiled.stderr
+
+
+@pytest.mark.parametrize(
+    ("tags", "colour"),
+    [
+        ({}, Colour("bt601")),
+        ({"colorspace": v4l2.COLORSPACE_REC709}, Colour("bt709")),
+        ({"colorspace": v4l2.COLORSPACE_JPEG}, Colour("bt601", True)),
+        ({"ycbcr_enc": 2, "quantization": v4l2.QUANTIZATION_FULL_RANGE}, Colour("bt709", True)),
+    ],
+)
+def test_buffers_are_read_with_the_drivers_tags_and_stride(tags, colour):
+    format = camera_format(b"YUYV", bytesperline=80, **tags)
+    rows = np.zeros((16, 80), np.uint8)
+    rows[:, :64] = Frame([flat(size=(32, 16))]).convert("yuyv422", colour).planes[0].reshape(16, 64)
+    assert colour_of(format) == colour
+    assert close_to(unpacker(format)(rows.tobytes(), 0).rgb(), RED)
+    assert unpacker(format)(rows.tobytes()[:500], 0) is None
+
+
+def test_a_damaged_mjpeg_buffer_does_not_end_the_stream():
+    noise = np.random.default_rng(0).integers(0, 255, (64, 64, 3), np.uint8)
+    cut, whole = save("a.jpg", noise).read_bytes()[:1500], save("b.jpg", flat()).read_bytes()
+    unpack = unpacker(camera_format(b"MJPG"))
+    assert unpack(cut, 0) is None and unpack(b"", 0) is None
+    assert close_to(unpack(whole, 0).rgb(), RED)

@@ -1,0 +1,86 @@
+import os
+import shutil
+import subprocess
+import time
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from PIL import ImageGrab
+
+from edgegastro import Colour, Frame, OutputError, stream_video
+from edgegastro.live.overlay import OUTLINE
+from tests.support.commands import COMMAND
+from tests.support.pictures import RED, flat, panning, write_video
+
+
+@pytest.fixture(scope="module")
+def xvfb():
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        pytest.skip("needs Xvfb and xdotool")
+    command = ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", "1000x800x24"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        yield ":" + server.stdout.readline().strip()
+        server.terminate()
+
+
+@pytest.fixture
+def display(xvfb, monkeypatch):
+    monkeypatch.setenv("DISPLAY", xvfb)
+    monkeypatch.setenv("SDL_VIDEODRIVER", "x11")
+    return xvfb
+
+
+def wait_for(display, colour, tolerance, pixels, meanwhile=lambda: None):
+    """Where the screen has this colour, once it has enough of it."""
+    for _ in range(200):
+        meanwhile()
+        shot = np.asarray(ImageGrab.grab(xdisplay=display).convert("RGB")).astype(int)
+        matching = np.abs(shot - colour).max(axis=2) <= tolerance
+        if matching.sum() >= pixels:
+            return matching
+        time.sleep(0.1)
+    pytest.fail(f"the screen never showed {colour}")
+
+
+@pytest.mark.parametrize(
+    ("format", "colour"),
+    [
+        ("bgr24", None),
+        ("yuv420p", Colour("bt709")),
+        ("nv12", Colour("bt601")),
+        ("yuyv422", Colour("bt601", True)),
+        ("uyvy422", Colour("bt709")),
+        ("yuv444p", Colour("bt709", True)),
+    ],
+)
+def test_the_window_shows_true_colours_and_shape(display, format, colour):
+    from edgegastro.video.window import Window
+
+    frame = Frame([flat()], pixel_aspect=Fraction(4, 3)).convert(format, colour)
+    with Window("test") as window:
+        rows, columns = wait_for(display, RED, 4, 100_000, lambda: window.show(frame)).nonzero()
+    assert np.ptp(columns) / np.ptp(rows) == pytest.approx(16 / 9, abs=0.02)
+
+
+def test_the_stream_outlines_in_a_window_and_q_ends_it(display):
+    video = write_video("a.mp4", panning(2) * 30, ticks=range(0, 1500, 25))
+    command = [*COMMAND, "stream", video, "--realtime"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            wait_for(display, OUTLINE, 110, 200)
+            subprocess.run(
+                ["xdotool", "mousemove", "500", "400", "sleep", "0.2", "key", "q"], check=True
+            )
+            assert process.wait(20) == 0
+        finally:
+            process.kill()
+        assert "Lesions:  1 tracked" in process.stdout.read()
+
+
+def test_without_a_screen_only_a_window_that_was_asked_for_is_an_error():
+    assert "DISPLAY" not in os.environ
+    video = write_video("a.mp4", [flat()])
+    assert stream_video(video, display=None).frames == 1
+    with pytest.raises(OutputError, match="no screen"):
+        stream_video(video, display=True)
