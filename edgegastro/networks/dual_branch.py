@@ -1,0 +1,60 @@
+"""The dual-branch Swin and U-Net segmenter, and its ablations from the same parts."""
+
+from torch import Tensor, nn
+
+from edgegastro.aliases import Size
+from edgegastro.networks import fusion
+from edgegastro.networks.aggregation import AggregationDecoder
+from edgegastro.networks.base import SegmentationNetwork
+from edgegastro.networks.encoder import Encoder, UNetEncoder
+from edgegastro.networks.skip_decoder import SkipDecoder
+
+
+class DualBranch(SegmentationNetwork):
+    """With `dfa`, each branch has a decoder of its own, which only training uses."""
+
+    def __init__(self, encoder: str, input_size: Size, *, pretrained: bool, dfa: bool) -> None:
+        super().__init__()
+        self.encoder, self.unet = Encoder(encoder, input_size, pretrained=pretrained), UNetEncoder()
+        self.fusion = fusion.FusionPyramid(self.encoder.channels, self.unet.channels)
+        self.decoder = SkipDecoder(fusion.WIDTHS, gated=True)
+        branches = {"swin": self.encoder, "unet": self.unet} if dfa else {}
+        self.auxiliary = nn.ModuleDict(
+            {name: AggregationDecoder(branch.channels) for name, branch in branches.items()}
+        )
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return self.decoder(self.fusion(self.encoder(pictures), self.unet(pictures)))
+
+    def heads(self, pictures: Tensor) -> dict[str, Tensor]:
+        maps = {"swin": self.encoder(pictures), "unet": self.unet(pictures)}
+        auxiliary = {name: decoder(maps[name]) for name, decoder in self.auxiliary.items()}
+        return {"main": self.decoder(self.fusion(**maps)), **auxiliary}
+
+    def explained_layers(self) -> dict[str, nn.Module]:
+        fused = {f"fusion {index}": level for index, level in enumerate(self.fusion.levels, 1)}
+        decoded = {f"decoder {index}": stage for index, stage in enumerate(self.decoder.stages, 1)}
+        return {**fused, **decoded}
+
+
+class SingleBranch(SegmentationNetwork):
+    """One branch alone, under a DFA or a plain skip decoder."""
+
+    def __init__(
+        self, encoder: str, input_size: Size, *, pretrained: bool, swin: bool, dfa: bool
+    ) -> None:
+        super().__init__()
+        branch = Encoder(encoder, input_size, pretrained=pretrained) if swin else UNetEncoder()
+        self._branch = "encoder" if swin else "unet"  # only `encoder` learns at the slower rate
+        self.add_module(self._branch, branch)
+        self.decoder = (
+            AggregationDecoder(branch.channels)
+            if dfa
+            else SkipDecoder(branch.channels, gated=False)
+        )
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return self.decoder(self.get_submodule(self._branch)(pictures))
+
+    def explained_layers(self) -> dict[str, nn.Module]:
+        return {"decoder": self.decoder.refine}

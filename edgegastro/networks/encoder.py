@@ -1,0 +1,77 @@
+"""Feature pyramids over uint8 pictures. Each gives four maps, from 1/4 to 1/32 of the input."""
+
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from edgegastro.aliases import Size
+from edgegastro.errors import ModelError, one_line
+from edgegastro.networks.blocks import conv_block
+
+UNET_WIDTHS = (48, 96, 192, 384, 768)
+
+
+class _Pyramid(nn.Module):
+    channels: list[int]
+    mean: Tensor
+    gain: Tensor
+
+    def __init__(self, mean: tuple[float, ...], spread: tuple[float, ...]) -> None:
+        super().__init__()
+        self.register_buffer("mean", 255 * torch.tensor(mean).view(1, 3, 1, 1))
+        self.register_buffer("gain", 1 / (255 * torch.tensor(spread).view(1, 3, 1, 1)))
+
+    def normalised(self, pictures: Tensor) -> Tensor:
+        # The cast comes first: TensorRT cannot transpose uint8.
+        return (pictures.to(self.mean.dtype).permute(0, 3, 1, 2) - self.mean) * self.gain
+
+
+class Encoder(_Pyramid):
+    """A timm network."""
+
+    def __init__(self, name: str, input_size: Size, *, pretrained: bool) -> None:
+        # This also refuses hf-hub: names, with which opening a run would go online.
+        if ":" in name or not timm.is_model(name):
+            raise ModelError(f"{name!r} is not a timm model; see timm.list_models()")
+        is_swin = name.startswith("swin")
+        sizing: dict[str, Any] = {"img_size": input_size[::-1]} if is_swin else {}
+        try:
+            features: Any = timm.create_model(
+                name, pretrained, features_only=True, out_indices=(-4, -3, -2, -1), **sizing
+            )
+        except (OSError, RuntimeError) as error:
+            raise ModelError(f"cannot load the encoder {name}: {one_line(error)}") from error
+        if features.feature_info.reduction() != [4, 8, 16, 32]:
+            raise ModelError(f"{name} has no feature maps at 1/4 to 1/32; choose another encoder")
+        super().__init__(features.pretrained_cfg["mean"], features.pretrained_cfg["std"])
+        self.features = features
+        self.channels = features.feature_info.channels()
+        # Swin's stages end without a norm, and their values differ a hundredfold in size.
+        self.norms = nn.ModuleList(map(nn.LayerNorm, self.channels)) if is_swin else None
+
+    def forward(self, pictures: Tensor) -> list[Tensor]:
+        maps = self.features(self.normalised(pictures))
+        if self.norms is None:
+            return maps
+        pairs = zip(self.norms, maps, strict=True)
+        return [norm(tokens).permute(0, 3, 1, 2) for norm, tokens in pairs]
+
+
+class UNetEncoder(_Pyramid):
+    """Five groups, each a pooling and two 3x3 convolutions. It has no pretrained weights."""
+
+    def __init__(self) -> None:
+        super().__init__(timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD)
+        self.channels = list(UNET_WIDTHS[1:])
+        self.groups = nn.ModuleList(
+            nn.Sequential(nn.MaxPool2d(2), conv_block(inputs, width), conv_block(width, width))
+            for inputs, width in zip((3, *UNET_WIDTHS), UNET_WIDTHS, strict=False)
+        )
+
+    def forward(self, pictures: Tensor) -> list[Tensor]:
+        maps = [self.normalised(pictures)]
+        for group in self.groups:
+            maps.append(group(maps[-1]))
+        return maps[2:]

@@ -1,0 +1,34 @@
+"""Grad-CAM for segmentation: which places in a layer raise the logits of the marked region."""
+
+from contextlib import ExitStack
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from edgegastro.aliases import Array
+from edgegastro.networks.base import SegmentationNetwork
+
+
+def grad_cam(network: SegmentationNetwork, picture: Array, threshold: float) -> dict[str, Array]:
+    """A map from 0 to 1 for each explained layer, at that layer's own size.
+
+    Where nothing is marked, it explains the one place that comes nearest to a mark.
+    """
+    outputs: dict[str, Tensor] = {}
+
+    def keep(name: str, _layer: object, _inputs: object, output: Tensor) -> None:
+        outputs[name] = output
+
+    with ExitStack() as hooks, torch.enable_grad():
+        for name, layer in network.explained_layers().items():
+            hooks.enter_context(layer.register_forward_hook(partial(keep, name)))
+        logits = network(torch.tensor(picture[None]))
+        marked = logits.sigmoid() > threshold
+        target = logits[marked].sum() if marked.any() else logits.max()
+        gradients = torch.autograd.grad(target, list(outputs.values()))
+    maps = {}
+    for (name, output), gradient in zip(outputs.items(), gradients, strict=True):
+        heat = (gradient.mean((2, 3), keepdim=True) * output).sum(1)[0].relu().detach()
+        maps[name] = (heat / heat.max().clamp(min=1e-20)).numpy()
+    return maps

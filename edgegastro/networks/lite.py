@@ -1,0 +1,59 @@
+"""The small real-time segmenter: a pretrained encoder, a thin top-down decoder and a head."""
+
+from torch import Tensor, nn
+
+from edgegastro.aliases import Size
+from edgegastro.networks.base import SegmentationNetwork
+from edgegastro.networks.blocks import conv_block, logit_head, upsample
+from edgegastro.networks.encoder import Encoder
+
+# Coarsest first. Multiples of 16 fill CPU vectors and tensor cores.
+WIDTHS = (128, 64, 32, 16)
+
+
+class Context(nn.Module):
+    """Adds what the whole picture shows to each place in the coarsest map."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.local = conv_block(inputs, outputs, 1)
+        self.whole = nn.Conv2d(inputs, outputs, 1)
+        self.mix = conv_block(outputs, outputs, 3)
+
+    def forward(self, features: Tensor) -> Tensor:
+        whole = self.whole(features.mean((2, 3), keepdim=True))
+        return self.mix(self.local(features) + whole)
+
+
+class UpStage(nn.Module):
+    def __init__(self, inputs: int, skip: int, outputs: int) -> None:
+        super().__init__()
+        self.narrow = conv_block(inputs, outputs, 1)
+        self.lateral = conv_block(skip, outputs, 1)
+        self.mix = conv_block(outputs, outputs, 3)
+
+    def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:
+        return self.mix(upsample(self.narrow(coarse)) + self.lateral(skip))
+
+
+class Lite(SegmentationNetwork):
+    """Gives logits at a quarter of the input's size."""
+
+    def __init__(self, encoder: str, input_size: Size, *, pretrained: bool) -> None:
+        super().__init__()
+        self.encoder = Encoder(encoder, input_size, pretrained=pretrained)
+        deepest, *skips = reversed(self.encoder.channels)
+        self.context = Context(deepest, WIDTHS[0])
+        self.stages = nn.ModuleList(map(UpStage, WIDTHS, skips, WIDTHS[1:]))
+        self.head = logit_head(WIDTHS[-1])
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        deepest, *skips = reversed(self.encoder(pictures))
+        features = self.context(deepest)
+        for stage, skip in zip(self.stages, skips, strict=True):
+            features = stage(features, skip)
+        return self.head(features)
+
+    def explained_layers(self) -> dict[str, nn.Module]:
+        decoded = {f"decoder {index}": stage for index, stage in enumerate(self.stages, 1)}
+        return {"context": self.context, **decoded}

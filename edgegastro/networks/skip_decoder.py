@@ -1,0 +1,53 @@
+"""The decoder that climbs from the coarsest map to the finest, with or without attention gates."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from edgegastro.networks.blocks import Residual, conv_block, conv_norm, logit_head, upsample
+
+
+class AttentionGate(nn.Module):
+    """Lets the skip through where it agrees with the path from below."""
+
+    def __init__(self, coarse: int, skip: int) -> None:
+        super().__init__()
+        self.from_coarse, self.from_skip = conv_norm(coarse, skip, 1), conv_norm(skip, skip, 1)
+        self.score = conv_norm(skip, 1, 1)
+
+    def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:
+        agreement = functional.relu(self.from_coarse(coarse) + self.from_skip(skip))
+        return skip * torch.sigmoid(self.score(agreement))
+
+
+class _Stage(nn.Module):
+    def __init__(self, coarse: int, skip: int, *, gated: bool) -> None:
+        super().__init__()
+        self.gate = AttentionGate(coarse, skip) if gated else None
+        self.residual = Residual(coarse + skip, skip)
+
+    def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:
+        coarse = upsample(coarse)
+        passed = skip if self.gate is None else self.gate(coarse, skip)
+        return self.residual(torch.cat([coarse, passed], 1))
+
+
+class SkipDecoder(nn.Module):
+    """Gives logits at 1/4 of the input's size."""
+
+    def __init__(self, channels: Sequence[int], *, gated: bool) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(
+            _Stage(coarse, skip, gated=gated)
+            for coarse, skip in zip(channels[:0:-1], channels[-2::-1], strict=True)
+        )
+        self.refine = nn.Sequential(*(conv_block(channels[0], channels[0]) for _ in range(3)))
+        self.head = logit_head(channels[0])
+
+    def forward(self, maps: Sequence[Tensor]) -> Tensor:
+        features, *skips = reversed(maps)
+        for stage, skip in zip(self.stages, skips, strict=True):
+            features = stage(features, skip)
+        return self.head(self.refine(features))

@@ -1,0 +1,127 @@
+"""Augmented examples. Each depends on seed, epoch and position alone, so runs resume exactly."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.random import Generator
+from torch.utils.data import Dataset, Sampler
+
+from edgegastro.aliases import Array, Size
+from edgegastro.datasets.sample import Sample
+from edgegastro.errors import InputError
+from edgegastro.field_of_view import view_of_still
+from edgegastro.parallel import map_in_order, usable_cores
+from edgegastro.preprocess import model_input
+from edgegastro.training.data import appearance, geometry
+from edgegastro.training.recipe import Recipe
+from edgegastro.video.frame import as_frame
+from edgegastro.video.shrink import smooth_resize
+
+CACHED_EXAMPLES = 2048
+
+
+@lru_cache(CACHED_EXAMPLES)
+def prepared(sample: Sample, size: Size) -> tuple[Array, Array]:
+    """A sample through the runtime's pre-processing, with its mask to match."""
+    picture, mask = sample.read()
+    frame = as_frame(picture)
+    view = view_of_still(frame)
+    x0, y0, x1, y1 = view.box
+    small_mask = smooth_resize(mask[y0:y1, x0:x1] * np.uint8(255), size)
+    return model_input(frame, view, size), small_mask
+
+
+def check_readable(samples: Sequence[Sample], size: Size) -> None:
+    """Name every bad file now, not hours into a run."""
+
+    def problem(sample: Sample) -> str | None:
+        try:
+            prepared(sample, size)
+        except InputError as error:
+            return str(error)
+        return None
+
+    prepared.cache_clear()
+    if problems := list(filter(None, map_in_order(problem, samples, usable_cores()))):
+        raise InputError(
+            f"{len(problems)} of {len(samples)} images are unusable: {'; '.join(problems)}"
+        )
+
+
+class Examples(Dataset[tuple[Array, Array]]):
+    """An epoch holds each annotated image once, and a share of lesion-free ones drawn at random."""
+
+    def __init__(self, samples: Sequence[Sample], recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.annotated = [sample for sample in samples if sample.mask]
+        self.lesion_free = [sample for sample in samples if not sample.mask]
+        width, height = recipe.input_size
+        self.working_size = width * 5 // 4, height * 5 // 4  # leaves detail for zooming in
+
+    def __len__(self) -> int:
+        share = self.recipe.lesion_free_share if self.lesion_free else 0
+        return round(len(self.annotated) / (1 - share))
+
+    def __getitem__(self, key: tuple[int, int]) -> tuple[Array, Array]:
+        epoch, index = key
+        rng = np.random.default_rng([self.recipe.seed, epoch, index])
+        picture, mask = self._scene(index, rng)
+        if self.recipe.augmentation == "cameras":
+            picture, mask = self._through_another_camera(picture, mask, rng)
+        else:
+            picture, mask = geometry.random_camera(picture, mask, self.recipe.input_size, rng)
+            picture = appearance.random_hsv(picture, rng)
+        width, height = self.recipe.input_size
+        target = smooth_resize(mask, (width // 2, height // 2))
+        return picture, target[None].astype(np.float32) / 255
+
+    def _through_another_camera(
+        self, picture: Array, mask: Array, rng: Generator
+    ) -> tuple[Array, Array]:
+        if rng.random() < 0.4:
+            pool = self.lesion_free if self.lesion_free and rng.random() < 0.3 else self.annotated
+            picture = appearance.borrow_colours(picture, self._draw(pool, rng)[0][::4, ::4])
+        picture, mask = geometry.random_camera(picture, mask, self.recipe.input_size, rng)
+        if rng.random() < 0.85:
+            picture = appearance.random_light(picture, rng)
+        picture = appearance.random_signal(picture, rng)
+        if rng.random() < 0.4:
+            return geometry.random_aperture(picture, mask, rng)
+        return picture, mask
+
+    def _scene(self, index: int, rng: Generator) -> tuple[Array, Array]:
+        if index < len(self.annotated):
+            picture, mask = prepared(self.annotated[index], self.working_size)
+            if rng.random() >= self.recipe.clear_crop_share:
+                return picture, mask
+            if (crop := geometry.lesion_free_crop(picture, mask, rng)) is None:
+                return picture, mask
+            picture, mask = smooth_resize(crop, self.working_size), np.zeros_like(mask)
+        else:
+            picture, mask = self._draw(self.lesion_free, rng)
+        if rng.random() < self.recipe.paste_share:
+            return geometry.paste_lesion(picture, mask, *self._draw(self.annotated, rng), rng)
+        return picture, mask
+
+    def _draw(self, pool: Sequence[Sample], rng: Generator) -> tuple[Array, Array]:
+        return prepared(pool[int(rng.integers(len(pool)))], self.working_size)
+
+
+class EpochShuffle(Sampler[tuple[int, int]]):
+    """Gives `Examples` its keys: an equal part for each process. Lightning calls `set_epoch`."""
+
+    def __init__(self, length: int, seed: int, rank: int = 0, processes: int = 1) -> None:
+        self.length, self.seed, self.epoch = length, seed, 0
+        self.rank, self.processes = rank, processes
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return self.length // self.processes
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        order = np.random.default_rng([self.seed, self.epoch]).permutation(self.length)
+        own = order[self.rank :: self.processes][: len(self)]
+        return ((self.epoch, int(index)) for index in own)

@@ -1,0 +1,96 @@
+"""What happens between epochs: validate, keep the best weights, and save a point to resume from."""
+
+import copy
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import lightning
+import numpy as np
+import torch
+
+from edgegastro.aliases import Progress
+from edgegastro.detection import detect
+from edgegastro.errors import ModelError
+from edgegastro.evaluation.scores import score_samples
+from edgegastro.files import writing
+from edgegastro.networks import run_network
+from edgegastro.training.run_folder import RunFolder
+from edgegastro.training.task import SegmentationTask
+
+FALSE_MARK_COST = 0.1  # marking ten points more of the lesion-free images costs 0.01 Dice
+EpochReport = Callable[[dict[str, Any]], None]
+
+
+class EpochKeeper(lightning.Callback):
+    def __init__(
+        self, run: RunFolder, task: SegmentationTask, progress: Progress, report: EpochReport | None
+    ) -> None:
+        self.run, self.task, self.progress, self.report = run, task, progress, report
+        self.history: list[dict[str, Any]] = []
+        self.best: dict[str, Any] = {}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"history": self.history, "best": self.best}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.history, self.best = state_dict["history"], state_dict["best"]
+
+    def on_train_start(self, trainer: lightning.Trainer, *_: Any) -> None:
+        trainer.should_stop = self._out_of_patience()
+
+    def on_fit_end(self, trainer: lightning.Trainer, *_: Any) -> None:
+        # A kill may have left the files on disk at odds with the checkpoint that was resumed.
+        if trainer.is_global_zero:
+            self.run.save_model(**self.best)
+            self.run.save_history(self.history)
+
+    def on_train_epoch_start(self, trainer: lightning.Trainer, *_: Any) -> None:
+        # Dropout then draws the same numbers whether or not the run was interrupted.
+        key = self.run.recipe.seed, trainer.current_epoch, trainer.global_rank
+        torch.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
+
+    def on_train_batch_end(self, trainer: lightning.Trainer, *_: Any) -> None:
+        if trainer.is_global_zero:
+            self.progress(trainer.global_step, self.task.steps)
+
+    def on_train_epoch_end(self, trainer: lightning.Trainer, *_: Any) -> None:
+        recipe, epoch = self.run.recipe, trainer.current_epoch + 1
+        row: dict[str, Any] = {"epoch": epoch, "loss": float(trainer.callback_metrics["loss"])}
+        if not math.isfinite(row["loss"]):
+            raise ModelError(f"the loss of epoch {epoch} is not finite; lower the learning rates")
+        if trainer.is_global_zero:
+            self._record(row, validate=epoch % recipe.validate_every == 0 or epoch == recipe.epochs)
+        trainer.should_stop = trainer.strategy.broadcast(self._out_of_patience())
+        with writing(self.run.checkpoint):
+            unfinished = self.run.checkpoint.with_suffix(".partial")
+            trainer.save_checkpoint(unfinished, weights_only=False)
+            if trainer.is_global_zero:
+                unfinished.replace(self.run.checkpoint)
+        if self.report and trainer.is_global_zero:
+            self.report(row)
+
+    def _record(self, row: dict[str, Any], *, validate: bool) -> None:
+        if validate:
+            row |= self._validate()
+            if not self.best or row["merit"] > self.best["validation"]["merit"]:
+                weights = copy.deepcopy(self.task.averaged.state_dict())
+                self.best = {"weights": weights, "validation": row}
+                self.run.save_model(**self.best)
+        self.history.append(row)
+        self.run.save_history(self.history)
+
+    def _out_of_patience(self) -> bool:
+        if not self.best:
+            return False
+        since_best = self.history[self.best["validation"]["epoch"] :]
+        return sum("merit" in row for row in since_best) >= self.run.recipe.patience
+
+    def _validate(self) -> dict[str, Any]:
+        """Score with the runtime's own code, at each mask's own size."""
+        infer = partial(run_network, self.task.averaged.eval())
+        scores = score_samples(partial(detect, infer, self.run.manifest), self.run.split.validation)
+        marked = scores.lesion_free_marked
+        merit = (scores.dice or 0) - FALSE_MARK_COST * (marked or 0)
+        return {"dice": scores.dice, "lesion_free_marked": marked, "merit": merit}

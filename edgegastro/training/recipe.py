@@ -1,0 +1,76 @@
+"""A recipe: everything about a training run but its data."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from edgegastro.aliases import PathLike
+from edgegastro.errors import InputError
+from edgegastro.manifest import Network, Probability, Share, Side
+
+BUILT_IN = Path(__file__).parent / "recipes"
+Count = Annotated[int, Meta(ge=1)]
+Rate = Annotated[float, Meta(ge=0, le=1)]
+Weight = Annotated[float, Meta(ge=0, le=100)]
+
+
+class HeadWeights(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    main: Annotated[float, Meta(gt=0, le=100)]
+    swin: Weight
+    unet: Weight
+
+
+class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The keys are described in docs/training.md."""
+
+    name: str
+    class_name: str
+    network: Network
+    input_size: tuple[Side, Side]
+    threshold: Probability
+    min_area: Share
+    seed: Annotated[int, Meta(ge=0, lt=2**31)]
+    epochs: Count
+    batch_size: Count
+    learning_rate: Rate
+    encoder_learning_rate: Rate
+    weight_decay: Rate
+    validation_share: Probability
+    validate_every: Count
+    patience: Count
+    pretrained: bool
+    entropy_weight: Weight
+    iou_weight: Weight
+    head_weights: HeadWeights
+    augmentation: Literal["paper", "cameras"]
+    lesion_free_share: Probability
+    clear_crop_share: Share
+    paste_share: Share
+
+
+def load_recipe(recipe: PathLike, **overrides: object) -> Recipe:
+    """A built-in recipe by name, or a TOML file that changes the one named by its `base`."""
+    given = {key: value for key, value in overrides.items() if value is not None}
+    built_in = {path.stem: path for path in BUILT_IN.glob("*.toml")}
+    names = ", ".join(built_in)
+    path = built_in.get(str(recipe), Path(recipe))
+    if not path.is_file():
+        raise InputError(f"{recipe} is neither a TOML file nor a built-in recipe ({names})")
+    try:
+        own = _read(path)
+        base_name = str(own.pop("base", "lite"))
+        if base_name not in built_in:
+            raise InputError(f"{path}: unknown base {base_name!r}; choose from {names}")
+        base = _read(built_in[base_name])
+        for table in ("network", "head_weights"):
+            if isinstance(own.get(table), dict):
+                own[table] = base[table] | own[table]
+        return msgspec.convert(base | own | given, Recipe)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise InputError(f"recipe {recipe}: {error}") from error
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))

@@ -1,0 +1,89 @@
+"""What a run keeps on disk. With its manifest, it opens like a bundle."""
+
+import csv
+import io
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import safetensors.torch
+
+from edgegastro.bundle import TORCH_VARIANT, write_bundle
+from edgegastro.datasets.split import SPLIT_FILE, Split, read_split
+from edgegastro.errors import OutputError
+from edgegastro.files import write_atomically
+from edgegastro.manifest import Manifest, Variant
+from edgegastro.networks import build_network, run_network
+from edgegastro.references import TOLERANCES, make_references
+from edgegastro.training.curves import draw_curves
+from edgegastro.training.recipe import Recipe, load_recipe
+
+WEIGHTS_FILE = "weights.safetensors"
+
+
+class RunFolder:
+    def __init__(
+        self, path: Path, recipe: Recipe, split: Split, provenance: dict[str, Any]
+    ) -> None:
+        self.path, self.recipe, self.split = path, recipe, split
+        self.checkpoint = path / "last.ckpt"
+        self.manifest = Manifest(
+            name=recipe.name,
+            task="segmentation",
+            classes=[recipe.class_name],
+            input_size=recipe.input_size,
+            preprocessing="field-of-view-rgb8",
+            threshold=recipe.threshold,
+            min_area=recipe.min_area,
+            network=recipe.network,
+            variants={TORCH_VARIANT: Variant(WEIGHTS_FILE, TOLERANCES["fp32"])},
+            references=[],
+            sha256={},
+            provenance={
+                "recipe": msgspec.to_builtins(recipe),
+                **provenance,
+                "training_images": len(split.train),
+                "validation_images": len(split.validation),
+            },
+        )
+
+    def claim(self) -> None:
+        """Start the run, or make sure that what is there is this same run."""
+        recipe_file = self.path / "recipe.toml"
+        if recipe_file.is_file():
+            earlier = read_split(self.path)
+            same_data = not earlier.train or _names(earlier) == _names(self.split)
+            if load_recipe(recipe_file) != self.recipe or not same_data:
+                raise OutputError(
+                    f"{self.path} holds a run with another recipe or other data; "
+                    "repeat its command to resume it, or choose another --out"
+                )
+        elif self.path.exists() and (self.path.is_file() or any(self.path.iterdir())):
+            raise OutputError(f"{self.path} exists and is not a run; choose another --out")
+        write_atomically(recipe_file, msgspec.toml.encode(self.recipe))
+        write_atomically(self.path / SPLIT_FILE, self.split.encode())
+
+    def save_model(self, weights: dict[str, Any], validation: dict[str, Any]) -> None:
+        network = build_network(self.recipe.network, self.recipe.input_size).eval()
+        network.load_state_dict(weights)
+        references, files = make_references(lambda p: run_network(network, p), self.manifest)
+        files[WEIGHTS_FILE] = safetensors.torch.save(network.state_dict())
+        provenance = self.manifest.provenance | {"validation": validation}
+        manifest = msgspec.structs.replace(
+            self.manifest, references=references, provenance=provenance
+        )
+        write_bundle(self.path, manifest, files)
+
+    def save_history(self, rows: list[dict[str, Any]]) -> None:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, ["epoch", "loss", "dice", "lesion_free_marked", "merit"])
+        writer.writeheader()
+        writer.writerows(rows)
+        write_atomically(self.path / "history.csv", text.getvalue().encode())
+        if "dice" in rows[-1]:
+            write_atomically(self.path / "curves.png", draw_curves(rows))
+
+
+def _names(split: Split) -> list[list[str]]:
+    """Without their folders, so that a run resumes after its data has moved."""
+    return [[sample.image.name for sample in side] for side in (split.train, split.validation)]

@@ -1,0 +1,71 @@
+"""The optimisation itself: loss, optimiser, schedule and the averaged weights."""
+
+import copy
+import math
+from typing import Any
+
+import lightning
+import torch
+from torch import Tensor
+
+from edgegastro.networks.base import SegmentationNetwork
+from edgegastro.training.losses import segmentation_loss
+from edgegastro.training.recipe import Recipe
+
+MAX_GRADIENT_NORM = 2.0
+WARM_UP_SHARE = 0.03
+AVERAGING_SHARE = 0.04  # of the steps so far; the averaged weights look back about this far
+
+
+class SegmentationTask(lightning.LightningModule):
+    """Trains `network`. `averaged` follows it, and is what gets validated and saved."""
+
+    def __init__(self, network: SegmentationNetwork, recipe: Recipe, steps: int) -> None:
+        super().__init__()
+        self.network, self.recipe, self.steps = network, recipe, steps
+        self.averaged = copy.deepcopy(network).requires_grad_(False)
+
+    def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
+        pictures, masks = batch
+        loss = segmentation_loss(self.network.heads(pictures), masks, self.recipe)
+        self.log(
+            "loss", loss, on_step=False, on_epoch=True, batch_size=len(pictures), sync_dist=True
+        )
+        return loss
+
+    def on_before_optimizer_step(self, *_: Any) -> None:
+        # Lightning's own clipping refuses a fused optimiser.
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRADIENT_NORM)
+
+    @torch.no_grad()
+    def on_train_batch_end(self, *_: Any) -> None:
+        weight = 1 / max(1, AVERAGING_SHARE * self.global_step)
+        pairs = zip(
+            self.averaged.state_dict().values(), self.network.state_dict().values(), strict=True
+        )
+        for averaged, current in pairs:
+            if averaged.is_floating_point():
+                averaged.lerp_(current, weight)
+
+    def configure_optimizers(self) -> Any:
+        recipe = self.recipe
+        groups: dict[tuple[float, float], list[Tensor]] = {}
+        for name, parameter in self.network.named_parameters():
+            in_encoder = name.startswith("encoder.")
+            rate = recipe.encoder_learning_rate if in_encoder else recipe.learning_rate
+            decay = recipe.weight_decay if parameter.ndim > 1 else 0
+            groups.setdefault((rate, decay), []).append(parameter)
+        optimiser = torch.optim.AdamW(
+            [
+                {"params": parameters, "lr": rate, "weight_decay": decay}
+                for (rate, decay), parameters in groups.items()
+            ],
+            fused=self.trainer.precision != "16-mixed",  # it would unscale after the clipping
+        )
+
+        def warm_up_then_cosine(step: int) -> float:
+            warm_up = min(1, (step + 1) / (WARM_UP_SHARE * self.steps))
+            return warm_up * (1 + math.cos(math.pi * step / self.steps)) / 2
+
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, warm_up_then_cosine)
+        return [optimiser], [{"scheduler": schedule, "interval": "step"}]
