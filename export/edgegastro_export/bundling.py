@@ -1,0 +1,93 @@
+"""`export`: convert a run, check each file, and only then write the bundle."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from edgegastro.aliases import PathLike, Progress, no_progress
+from edgegastro.bundle import MANIFEST_FILE, ONNX_PRECISIONS, Bundle, open_bundle, write_bundle
+from edgegastro.errors import InputError
+from edgegastro.evaluation.scores import Scores
+from edgegastro.files import as_paths, check_outputs
+from edgegastro.manifest import Variant
+from edgegastro.networks import load_network, run_network
+from edgegastro.references import TOLERANCES, make_references
+from edgegastro_export.checking import check_variants
+from edgegastro_export.graph import to_onnx
+from edgegastro_export.lowering import lower
+from edgegastro_export.pictures import MIN_FOR_INT8, find_samples, separate
+
+PEAKS_FILE = "peaks.json"
+
+
+def export(
+    run: PathLike,
+    out: PathLike,
+    *,
+    precisions: Sequence[str] = ("fp32", "fp16"),
+    calibration: PathLike | Sequence[PathLike] = (),
+    validate: PathLike | Sequence[PathLike] = (),
+    name: str | None = None,
+    terms: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> Bundle:
+    """Write the bundle `out`, with one ONNX file for each of `precisions`.
+
+    `calibration` and `validate` default to the run's training and validation images. What was
+    measured is in the bundle's `manifest.provenance["export"]`.
+    """
+    precisions = _checked(precisions)
+    source = open_bundle(run)
+    network = load_network(source)
+    pytorch, size = partial(run_network, network), source.manifest.input_size
+    references, files = make_references(pytorch, source.manifest)
+    variants = {p: Variant(f"model.{p}.onnx", TOLERANCES[p]) for p in precisions}
+    names = [MANIFEST_FILE, PEAKS_FILE, *files, *(variant.file for variant in variants.values())]
+    check_outputs([Path(out, name) for name in names], source.paths, overwrite=overwrite)
+    pictures, scored = separate(
+        find_samples(source.folder, as_paths(calibration), as_paths(validate)),
+        size,
+        MIN_FOR_INT8 if "int8" in precisions else 1,
+        refuse_blank=bool(calibration),
+    )
+
+    lowered, peaks = lower(to_onnx(network, size), precisions, pictures, progress)
+    files[PEAKS_FILE] = msgspec.json.format(msgspec.json.encode(peaks))
+    files |= {variants[p].file: lowered[p].model.SerializeToString() for p in precisions}
+    manifest = replace(source.manifest, variants=variants, references=references)
+    variants, scores = check_variants(manifest, files, pytorch, scored, progress)
+
+    measured = {key: _figures(value) for key, value in scores.items()}
+    for precision in precisions:
+        measured[precision] |= lowered[precision].notes
+    report = {
+        "calibration_images": len(pictures),
+        "scored_images": len(scored),
+        "lesion_free_images": scores["pytorch"].lesion_free_images,
+        "largest_value": max(peaks.values()),
+        "files": measured,
+    }
+    provenance = manifest.provenance | {"export": report} | ({"terms": terms} if terms else {})
+    manifest = replace(
+        manifest, name=name or manifest.name, variants=variants, provenance=provenance
+    )
+    return write_bundle(Path(out), manifest, files)
+
+
+def _checked(precisions: Sequence[str]) -> list[str]:
+    typed = precisions.split(",") if isinstance(precisions, str) else precisions
+    wanted = {precision.strip().lower() for precision in typed} - {""}
+    if not wanted or wanted - set(ONNX_PRECISIONS):
+        raise InputError(f"choose precisions from {', '.join(ONNX_PRECISIONS)}; got {precisions!r}")
+    if wanted == {"int8"}:  # INT8 runs only where a device has proved it, so it cannot stand alone
+        wanted.add("fp16")
+    return [precision for precision in ONNX_PRECISIONS if precision in wanted]
+
+
+def _figures(scores: Scores) -> dict[str, Any]:
+    return {"dice": scores.dice, "lesion_free_marked": scores.lesion_free_marked}

@@ -1,0 +1,54 @@
+"""Each file must match PyTorch and pass the accuracy gates before a bundle is written."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from edgegastro.aliases import Progress
+from edgegastro.backends.onnx_runtime import OnnxRuntimeBackend
+from edgegastro.bundle import write_bundle
+from edgegastro.datasets.sample import Sample
+from edgegastro.detection import detect
+from edgegastro.errors import ModelError
+from edgegastro.evaluation.gates import gate_failure
+from edgegastro.evaluation.scores import Scores, score_backend, score_samples
+from edgegastro.manifest import Manifest, Tolerance, Variant
+from edgegastro.references import TOLERANCES, Infer
+
+
+def check_variants(
+    manifest: Manifest,
+    files: dict[str, bytes],
+    pytorch: Infer,
+    samples: Sequence[Sample],
+    progress: Progress,
+) -> tuple[dict[str, Variant], dict[str, Scores]]:
+    """The variants with their final tolerances, and the scores of PyTorch and of each."""
+    scores = {"pytorch": score_samples(partial(detect, pytorch, manifest), samples, progress)}
+    variants = dict(manifest.variants)
+    with TemporaryDirectory() as scratch:
+        trial = write_bundle(Path(scratch), manifest, files)
+        for precision, variant in manifest.variants.items():
+            with OnnxRuntimeBackend(trial, precision) as backend:
+                scores[precision] = score_backend(backend, samples, progress)
+            if failure := gate_failure(scores[precision], scores["pytorch"], precision):
+                raise ModelError(
+                    f"the {precision} file {failure} on {len(samples)} images, so no bundle was "
+                    f"written; leave {precision} out, or calibrate on images more like those"
+                )
+            if precision == "int8":
+                tolerance = _int8_tolerance(backend.deviation)
+                variants[precision] = msgspec.structs.replace(variant, tolerance=tolerance)
+    return variants, scores
+
+
+def _int8_tolerance(measured: Tolerance) -> Tolerance:
+    """A GPU rounds to other steps than this CPU did, so it strays about as far, but elsewhere."""
+    half, ceiling = TOLERANCES["fp16"], TOLERANCES["int8"]
+    return Tolerance(
+        round(min(ceiling.max_probability, half.max_probability + 2 * measured.max_probability), 3),
+        round(min(ceiling.relative_logit, half.relative_logit + 2 * measured.relative_logit), 3),
+    )

@@ -1,0 +1,79 @@
+"""A PyTorch network as a simplified FP32 ONNX graph, and the basics of editing one."""
+
+from collections.abc import Mapping, Sequence
+
+import onnx
+import onnxsim
+import torch
+from torch import nn
+
+from edgegastro.aliases import Size
+
+OPSET, IR_VERSION = 19, 9  # every supported TensorRT parses these; 19 brought FP16 scales for Q/DQ
+INPUT, OUTPUT = "picture", "logits"
+
+
+def to_onnx(network: nn.Module, input_size: Size) -> onnx.ModelProto:
+    width, height = input_size
+    program = torch.onnx.export(
+        network,
+        (torch.zeros(1, height, width, 3, dtype=torch.uint8),),
+        input_names=[INPUT],
+        output_names=[OUTPUT],
+        opset_version=OPSET,
+        dynamo=True,
+        verbose=False,
+    )
+    assert program is not None
+    model: onnx.ModelProto = onnxsim.simplify(program.model_proto)[0]
+    _use_global_pooling(model)
+    model = onnxsim.simplify(model)[0]
+    constants = {tensor.name: tensor for tensor in model.graph.initializer}
+    model = with_nodes(model, model.graph.node, constants)
+    graph = model.graph
+    for index, node in enumerate(graph.node):
+        node.name = f"{node.op_type}_{index}"
+    # The exporter's notes hold stack traces, and so the paths of the machine that ran it.
+    for part in (*graph.node, *graph.initializer, *graph.input, *graph.output):
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
+    return model
+
+
+def float_tensors(model: onnx.ModelProto) -> set[str]:
+    graph, wanted = model.graph, onnx.TensorProto.FLOAT
+    values = (*graph.input, *graph.value_info, *graph.output)
+    return {
+        *(value.name for value in values if value.type.tensor_type.elem_type == wanted),
+        *(tensor.name for tensor in graph.initializer if tensor.data_type == wanted),
+    }
+
+
+def with_nodes(
+    model: onnx.ModelProto,
+    nodes: Sequence[onnx.NodeProto],
+    constants: Mapping[str, onnx.TensorProto],
+) -> onnx.ModelProto:
+    """A model with the same inputs and outputs, these nodes, and the constants that they use."""
+    used = {name for node in nodes for name in node.input}
+    weights = [tensor for name, tensor in constants.items() if name in used]
+    old = model.graph
+    graph = onnx.helper.make_graph(nodes, old.name, old.input, old.output, weights)
+    new = onnx.helper.make_model(graph, opset_imports=model.opset_import, ir_version=IR_VERSION)
+    return onnx.shape_inference.infer_shapes(new, strict_mode=True)
+
+
+def _use_global_pooling(model: onnx.ModelProto) -> None:
+    """Name a mean over height and width as the pooling that it is.
+
+    Runtimes keep their blocked memory layout through a pooling, but not through a ReduceMean.
+    """
+    constants = {tensor.name: tensor for tensor in model.graph.initializer}
+    ranks = {value.name: len(value.type.tensor_type.shape.dim) for value in model.graph.value_info}
+    for node in model.graph.node:
+        if node.op_type != "ReduceMean" or node.input[-1] not in constants:
+            continue
+        axes = {axis % 4 for axis in onnx.numpy_helper.to_array(constants[node.input[-1]]).tolist()}
+        if axes == {2, 3} and ranks.get(node.input[0]) == ranks.get(node.output[0]) == 4:
+            node.op_type = "GlobalAveragePool"
+            del node.input[1:], node.attribute[:]

@@ -1,0 +1,94 @@
+"""Calibrating INT8, and finding by measurement the layers that must stay in float."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+
+from edgegastro.aliases import Array, Progress
+from edgegastro.errors import ModelError
+from edgegastro.evaluation.gates import MAX_DICE_LOSS
+from edgegastro.lesions import probability
+from edgegastro_export.probing import logit_maps, tensor_values
+from edgegastro_export.qdq import LEVELS, Layer, weighted_layers, with_qdq
+
+BINS = 2048
+RANKING_PICTURES = 16
+# The share of the float model's masks that may change. About half of a change is for the better,
+# so the loss in Dice stays well inside the gate.
+DISAGREEMENT_BUDGET = MAX_DICE_LOSS["int8"]
+
+
+@dataclass(frozen=True)
+class Quantised:
+    model: onnx.ModelProto
+    arithmetic_share: float  # of the multiplications in layers with weights
+    float_layers: list[str]
+
+
+def quantise(
+    model: onnx.ModelProto,
+    pictures: Sequence[Array],
+    peaks: Mapping[str, float],
+    keep_in_fp32: set[str],
+    progress: Progress,
+) -> Quantised:
+    """Quantise the layers that do least harm for their arithmetic, as far as the budget goes."""
+    every_layer = weighted_layers(model)
+    layers = [layer for layer in every_layer if layer.name not in keep_in_fp32]
+    ranges = clipping_ranges(model, sorted({layer.activation for layer in layers}), pictures, peaks)
+    expected = logit_maps(model, pictures)
+    some = slice(None, None, max(1, len(pictures) // RANKING_PICTURES))
+    trials, planned = 0, len(layers) + math.ceil(math.log2(len(layers) + 1))
+
+    def run(chosen: Sequence[Layer], part: slice) -> Array:
+        nonlocal trials
+        trials += 1
+        progress(trials, planned)
+        return logit_maps(with_qdq(model, chosen, ranges), pictures[part])
+
+    def harm_for_its_work(layer: Layer) -> float:
+        return float(np.square(run([layer], some) - expected[some]).mean()) / layer.multiplications
+
+    layers.sort(key=harm_for_its_work)
+
+    def is_too_many(count: int) -> bool:
+        return _disagreement(run(layers[:count], slice(None)), expected) > DISAGREEMENT_BUDGET
+
+    chosen = layers[: bisect_left(range(1, len(layers) + 1), True, key=is_too_many)]
+    if not chosen:
+        raise ModelError("no layer of this model tolerates INT8; export it with --precision fp16")
+    return Quantised(
+        with_qdq(model, chosen, ranges),
+        _work(chosen) / _work(every_layer),
+        [layer.name for layer in every_layer if layer not in chosen],
+    )
+
+
+def clipping_ranges(
+    model: onnx.ModelProto, names: list[str], pictures: Sequence[Array], peaks: Mapping[str, float]
+) -> dict[str, float]:
+    """For each tensor, the magnitude at which clipping and rounding together err least."""
+    counts = {name: np.zeros(BINS) for name in names}
+    for values in tensor_values(model, names, pictures):
+        for name, value in values.items():
+            bins = np.abs(value.ravel()) * ((BINS - 1) / (peaks[name] or 1))
+            counts[name] += np.bincount(np.rint(bins).astype(np.intp), minlength=BINS)[:BINS]
+    magnitudes, limits = np.linspace(0, 1, BINS), np.linspace(0.1, 1, 91)
+    step = limits[:, None] / LEVELS
+    errors = np.square(np.minimum(np.rint(magnitudes / step), LEVELS) * step - magnitudes)
+    return {name: float(limits[(errors @ counts[name]).argmin()]) * peaks[name] for name in names}
+
+
+def _disagreement(logits: Array, expected: Array) -> float:
+    """One minus Dice between two sets of maps, on probabilities so that it is steady."""
+    one, other = probability(logits), probability(expected)
+    empty = 0.01  # keeps lesion-free pictures from dividing by almost nothing
+    return float((np.abs(one - other).mean((1, 2)) / ((one + other).mean((1, 2)) + empty)).mean())
+
+
+def _work(layers: Sequence[Layer]) -> int:
+    return sum(layer.multiplications for layer in layers)

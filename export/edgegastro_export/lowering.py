@@ -1,0 +1,40 @@
+"""From an FP32 graph to one graph for each precision."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import onnx
+
+from edgegastro.aliases import Array, Progress
+from edgegastro_export.half import nodes_to_keep_in_fp32, to_fp16
+from edgegastro_export.int8 import quantise
+from edgegastro_export.probing import record_peaks
+
+
+@dataclass(frozen=True)
+class Lowered:
+    model: onnx.ModelProto
+    notes: dict[str, Any] = field(default_factory=dict)
+
+
+def lower(
+    graph: onnx.ModelProto, precisions: Sequence[str], pictures: list[Array], progress: Progress
+) -> tuple[dict[str, Lowered], dict[str, float]]:
+    """The graphs, and the peak of each tensor on `pictures` and on plain black and white."""
+    extremes = [np.full_like(pictures[0], level) for level in (0, 255)]
+    peaks = record_peaks(graph, [*pictures, *extremes])
+    large = nodes_to_keep_in_fp32(graph, peaks)
+    notes = {"kept_in_fp32": sorted(large)}
+    lowered = {"fp32": Lowered(graph), "fp16": Lowered(to_fp16(graph, large), notes)}
+    if "int8" in precisions:
+        int8 = quantise(graph, pictures, peaks, large, progress)
+        # A strongly typed engine would run the other layers in FP32 if they were left so.
+        lowered["int8"] = Lowered(
+            to_fp16(int8.model, large),
+            notes | {"int8_share": int8.arithmetic_share, "kept_in_float": int8.float_layers},
+        )
+    for precision in precisions:
+        onnx.checker.check_model(lowered[precision].model, full_check=True)
+    return {precision: lowered[precision] for precision in precisions}, peaks

@@ -1,0 +1,46 @@
+"""Looking inside a graph while it runs on real pictures."""
+
+import copy
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import onnx
+
+from edgegastro.aliases import Array
+from edgegastro.backends.onnx_runtime import cpu_session
+from edgegastro.parallel import usable_cores
+from edgegastro_export.graph import INPUT, OUTPUT, float_tensors
+
+
+def tensor_values(
+    model: onnx.ModelProto, names: Sequence[str], pictures: Iterable[Array]
+) -> Iterator[dict[str, Array]]:
+    """The named tensors, for one picture after another."""
+    opened = copy.deepcopy(model)
+    opened.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name != OUTPUT)
+    session = cpu_session(opened.SerializeToString(), usable_cores())
+    for picture in pictures:
+        yield dict(zip(names, session.run(names, {INPUT: picture[None]}), strict=True))
+
+
+def logit_maps(model: onnx.ModelProto, pictures: Iterable[Array]) -> Array:
+    return np.stack([values[OUTPUT][0, 0] for values in tensor_values(model, [OUTPUT], pictures)])
+
+
+def record_peaks(model: onnx.ModelProto, pictures: Iterable[Array]) -> dict[str, float]:
+    """The largest magnitude of every float tensor of an FP32 graph, weights included."""
+    floats = float_tensors(model)
+    peaks = {
+        tensor.name: _peak(onnx.numpy_helper.to_array(tensor))
+        for tensor in model.graph.initializer
+        if tensor.name in floats
+    }
+    computed = [name for node in model.graph.node for name in node.output if name in floats]
+    for values in tensor_values(model, computed, pictures):
+        for name, value in values.items():
+            peaks[name] = max(_peak(value), peaks.get(name, 0))
+    return peaks
+
+
+def _peak(values: Array) -> float:
+    return float(np.nan_to_num(max(values.max(initial=0), -values.min(initial=0)), nan=np.inf))

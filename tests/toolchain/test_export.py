@@ -1,0 +1,131 @@
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import edgegastro
+from edgegastro import BackendError, InputError, ModelError, OutputError
+from edgegastro.cli import commands
+from edgegastro.datasets.folders import read_samples
+from edgegastro.datasets.split import Split
+from edgegastro.evaluation.gates import MAX_DICE_LOSS, gate_failure
+from edgegastro_export import bundling, export
+from edgegastro_export.pictures import separate
+from tests.support.pictures import flat, mucosa, save, screen, write_dataset
+
+
+def test_a_bundle_records_what_was_measured(exported, trained, tiny):
+    report = exported.manifest.provenance["export"]
+    assert (report["calibration_images"], report["scored_images"]) == (49, 13)
+    assert report["files"]["pytorch"]["dice"] == pytest.approx(
+        trained.manifest.provenance["validation"]["dice"], abs=1e-3
+    )
+    assert report["files"]["fp32"]["dice"] == pytest.approx(
+        edgegastro.evaluate(tiny / "set/val", model=exported.folder, backend="onnxruntime").dice
+    )
+    sizes = [len(exported.read_variant(precision)) for precision in ("fp32", "fp16", "int8")]
+    assert sizes[0] > 1.8 * sizes[1] and sizes[1] > sizes[2]
+    assert max(json.loads(exported.read("peaks.json")).values()) == report["largest_value"] >= 255
+    assert str(tiny) not in (exported.folder / "manifest.json").read_text()
+
+
+def test_the_command_prints_sizes_and_scores_and_overwrites_nothing(trained):
+    arguments = [
+        "export",
+        str(trained.folder),
+        "--out",
+        "b",
+        "--precision",
+        "FP16",
+        "--name",
+        "mine",
+    ]
+    table = CliRunner().invoke(commands, arguments).output
+    assert "MB" in table and "Dice" in table and "\nfp16 " in table and "\nfp32" not in table
+    assert json.loads(Path("b/manifest.json").read_text())["name"] == "mine"
+    with pytest.raises(OutputError, match="--overwrite"):
+        export(trained.folder, "b")
+    with pytest.raises(OutputError, match="is an input"):
+        export(trained.folder, trained.folder, overwrite=True)
+
+
+def test_a_file_that_fails_a_gate_leaves_no_bundle(trained, monkeypatch):
+    monkeypatch.setitem(MAX_DICE_LOSS, "fp16", -1)
+    with pytest.raises(ModelError, match=r"the fp16 file loses .* no bundle was written"):
+        export(trained.folder, "b")
+    assert not Path("b").exists()
+
+
+def test_a_graph_that_differs_from_pytorch_leaves_no_bundle(trained, monkeypatch):
+    to_onnx = bundling.to_onnx
+
+    def shifted(network, size):
+        network.head.bias.data += 1
+        graph = to_onnx(network, size)
+        network.head.bias.data -= 1
+        return graph
+
+    monkeypatch.setattr(bundling, "to_onnx", shifted)
+    with pytest.raises(BackendError, match="does not reproduce"):
+        export(trained.folder, "b")
+    assert not Path("b").exists()
+
+
+@pytest.mark.parametrize(
+    ("precision", "dice", "marked", "failure"),
+    [
+        ("fp16", 0.898, 0.03, None),
+        ("fp16", 0.8979, 0.02, "Dice"),
+        ("int8", 0.89, 0.0, None),
+        ("int8", 0.8899, 0.02, "Dice"),
+        ("int8", 0.95, 0.035, "1.5 points"),
+    ],
+)
+def test_the_gates(exported, tiny, precision, dice, marked, failure):
+    scores = edgegastro.evaluate(tiny / "clear", model=exported.folder, backend="onnxruntime")
+    baseline = replace(scores, dice=0.9, lesion_free_marked=0.02)
+    verdict = gate_failure(
+        replace(scores, dice=dice, lesion_free_marked=marked), baseline, precision
+    )
+    assert failure in verdict if failure else verdict is None
+
+
+@pytest.mark.parametrize(
+    "blank", [flat((0, 0, 0)), flat((255, 255, 255)), flat(), screen(flat(size=(400, 360)))]
+)
+def test_blank_calibration_images_are_refused(trained, tiny, blank):
+    shutil.copytree(tiny / "set/train/images", "calibration")
+    save("calibration/nothing.png", blank)
+    with pytest.raises(InputError, match=r"nothing\.png is blank"):
+        export(trained.folder, "b", precisions=["int8"], calibration="calibration")
+
+
+def test_copies_of_one_image_are_too_few(trained):
+    for index in range(40):
+        save(f"calibration/{index}.png", mucosa(size=(96, 96)))
+    with pytest.raises(InputError, match=r"at least 32 different images .* there are 1;"):
+        export(trained.folder, "b", precisions=["int8"], calibration="calibration")
+
+
+def test_no_image_both_calibrates_and_scores():
+    samples = read_samples(write_dataset("set", 10))
+    copies = read_samples(shutil.copytree("set", Path("copy")))
+    pictures, scored = separate(Split(samples, copies[:4]), (64, 64), 2, refuse_blank=True)
+    assert (len(pictures), scored) == (6, copies[:4])
+    pictures, scored = separate(Split(samples, copies), (64, 64), 7, refuse_blank=True)
+    assert (len(pictures), scored) == (7, copies[7:])
+    with pytest.raises(InputError, match="--validate"):
+        separate(Split(samples, copies), (64, 64), 10, refuse_blank=True)
+
+
+def test_mistakes_are_named(trained, exported):
+    shutil.copytree(trained.folder, "moved", ignore=shutil.ignore_patterns("split.json", "*.ckpt"))
+    with pytest.raises(InputError, match="name a folder with --calibration"):
+        export("moved", "b")
+    with pytest.raises(InputError, match="fp32, fp16, int8"):
+        export(trained.folder, "b", precisions=["fp8"])
+    with pytest.raises(ModelError, match="needs a training run"):
+        export(exported.folder, "b")

@@ -1,0 +1,192 @@
+"""FP16 and INT8 graphs, proved as far as a CPU can."""
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from onnx import TensorProto, numpy_helper
+from onnx.reference import ReferenceEvaluator
+from torch import nn
+
+from edgegastro import Segmenter
+from edgegastro.aliases import no_progress
+from edgegastro.backends.onnx_runtime import OnnxRuntimeBackend
+from edgegastro.bundle import open_bundle
+from edgegastro.datasets.folders import read_samples
+from edgegastro.evaluation.gates import gate_failure
+from edgegastro.evaluation.scores import score_backend
+from edgegastro_export.graph import to_onnx
+from edgegastro_export.half import to_fp16
+from edgegastro_export.lowering import lower
+from edgegastro_export.probing import logit_maps
+
+PICTURES = list(np.random.default_rng(0).integers(0, 256, (8, 16, 16, 3), np.uint8))
+
+
+class Chain(nn.Module):
+    def __init__(self, *layers):
+        super().__init__()
+        self.layers = nn.Sequential(*layers)
+
+    def forward(self, pictures):
+        return self.layers(pictures.float().permute(0, 3, 1, 2))
+
+
+def conv(inputs, outputs, gain=1.0):
+    layer = nn.Conv2d(inputs, outputs, 1)
+    nn.init.uniform_(layer.weight, 0.5 * gain / inputs, 1.5 * gain / inputs)
+    return layer
+
+
+def in_true_fp16(model):
+    """NumPy keeps each tensor in its declared type, as a GPU does and ONNX Runtime does not."""
+    with np.errstate(all="ignore"):
+        return ReferenceEvaluator(model).run(None, {"picture": PICTURES[0][None]})[0][0, 0]
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_a_planted_overflow_is_caught_and_kept_in_fp32():
+    torch.manual_seed(0)
+    layers = (
+        conv(3, 4),
+        nn.ReLU(),
+        conv(4, 4, 2000),
+        nn.ReLU(),
+        conv(4, 4, 1e-4),
+        nn.ReLU(),
+        conv(4, 1),
+    )
+    graph = to_onnx(Chain(*layers).eval(), (16, 16))
+    expected = logit_maps(graph, PICTURES[:1])[0]
+    careless = to_fp16(graph, set())
+    assert not np.isfinite(in_true_fp16(careless)).all()
+
+    lowered, peaks = lower(graph, ["fp16", "int8"], PICTURES, no_progress)
+    assert max(peaks.values()) > 65504
+    kept = lowered["fp16"].notes["kept_in_fp32"]
+    assert sorted(name.split("_")[0] for name in kept) == ["Conv", "Conv", "Relu"]
+    for precision, tolerance in (("fp16", 0.003), ("int8", 0.05)):
+        assert in_true_fp16(lowered[precision].model) == pytest.approx(expected, rel=tolerance)
+
+
+def test_a_sensitive_layer_is_found_and_left_in_float():
+    torch.manual_seed(0)
+    first, uneven, last = conv(3, 2, 0.01), conv(2, 2), conv(2, 1)
+    with torch.no_grad():  # the signal passes through a channel that a far larger one drowns
+        uneven.weight[:] = torch.tensor([[500.0, 500.0], [0.5, 0.5]])[..., None, None]
+        last.weight[:] = torch.tensor([0.0, 1.0])[None, :, None, None]
+        last.bias[:] = -1
+    graph = to_onnx(Chain(first, nn.ReLU(), uneven, nn.ReLU(), last).eval(), (16, 16))
+    notes = lower(graph, ["int8"], PICTURES, no_progress)[0]["int8"].notes
+    assert notes["kept_in_float"] == [graph.graph.node[-1].name]
+    assert notes["int8_share"] == pytest.approx(10 / 12)
+
+
+def broken_rules(model):
+    """TensorRT's rules for explicit quantisation."""
+    graph = onnx.shape_inference.infer_shapes(model, strict_mode=True).graph
+    constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    makers = {name: node for node in graph.node for name in node.output}
+    problems = set()
+
+    def rule(name, holds):
+        if not holds:
+            problems.add(name)
+
+    for node in graph.node:
+        users = [user for user in graph.node if set(node.output) & set(user.input)]
+        if node.op_type in ("QuantizeLinear", "DequantizeLinear"):
+            source, scale, zero = node.input[0], constants[node.input[1]], constants[node.input[2]]
+            rule("int8 with zero point 0", zero.dtype == np.int8 and not zero.any())
+            rule("positive scales", (scale > 0).all() and np.isfinite(scale).all())
+            if source not in constants:
+                rule("activations per tensor", scale.ndim == 0)
+        if node.op_type == "QuantizeLinear":
+            rule("Q feeds DQ", all(user.op_type == "DequantizeLinear" for user in users))
+            rule(
+                "one scale a pair",
+                all(constants[user.input[1]] == scale for user in users if scale.ndim == 0),
+            )
+        elif node.op_type == "DequantizeLinear":
+            axis = next((item.i for item in node.attribute if item.name == "axis"), 1)
+            for user in users:
+                rule("bias in float", node.output[0] not in user.input[2:])
+                both = [makers.get(name) for name in user.input[:2]]
+                rule(
+                    "both inputs quantised",
+                    all(m and m.op_type == "DequantizeLinear" for m in both),
+                )
+                if source in constants:
+                    channels = 0 if user.op_type != "MatMul" else constants[source].ndim - 1
+                    rule(
+                        "weights per channel",
+                        (axis, scale.shape) == (channels, (constants[source].shape[channels],)),
+                    )
+    return problems
+
+
+@pytest.fixture(params=["bundled", "just exported"])
+def bundle(request):
+    return open_bundle() if request.param == "bundled" else request.getfixturevalue("exported")
+
+
+def test_int8_graphs_keep_tensorrts_rules(bundle):
+    model = onnx.load_from_string(bundle.read_variant("int8"))
+    assert any(node.op_type == "QuantizeLinear" for node in model.graph.node)
+    assert broken_rules(model) == set()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "spoil", "rule"),
+    [
+        ("_q_zero", lambda zero: zero + 1, "int8 with zero point 0"),
+        ("_q_scale_fp16", lambda scale: scale * 0, "positive scales"),
+        ("_q_scale_fp16", lambda scale: scale.repeat(3), "activations per tensor"),
+        ("_weight_dq_scale_fp16", lambda scales: scales[0], "weights per channel"),
+    ],
+)
+def test_the_rules_catch_a_broken_graph(suffix, spoil, rule):
+    model = onnx.load_from_string(open_bundle().read_variant("int8"))
+    model.graph.ClearField("value_info")
+    tensor = next(tensor for tensor in model.graph.initializer if tensor.name.endswith(suffix))
+    tensor.CopyFrom(
+        numpy_helper.from_array(np.asarray(spoil(numpy_helper.to_array(tensor))), tensor.name)
+    )
+    assert rule in broken_rules(model)
+
+
+def test_every_file_is_plain_static_onnx_with_the_documented_tensors(bundle):
+    width, height = bundle.manifest.input_size
+    for precision in bundle.manifest.variants:
+        content = bundle.read_variant(precision)
+        model = onnx.load_from_string(content)
+        onnx.checker.check_model(model, full_check=True)
+        assert {(opset.domain, opset.version) for opset in model.opset_import} == {("", 19)}
+        assert b".py" + b'"' not in content and not any(
+            node.metadata_props for node in model.graph.node
+        )
+        tensors = [
+            (
+                value.name,
+                value.type.tensor_type.elem_type,
+                [d.dim_value for d in value.type.tensor_type.shape.dim],
+            )
+            for value in (*model.graph.input, *model.graph.output)
+        ]
+        assert tensors == [
+            ("picture", TensorProto.UINT8, [1, height, width, 3]),
+            ("logits", TensorProto.FLOAT, [1, 1, height // 4, width // 4]),
+        ]
+
+
+def test_the_bundled_int8_passes_the_gates_on_real_images(data):
+    samples = [
+        *read_samples(data / "kvasir-seg/val"),
+        *read_samples(data / "cp-child/val/no-polyp"),
+    ]
+    with Segmenter(backend="onnxruntime") as half, OnnxRuntimeBackend(half.bundle, "int8") as int8:
+        assert (
+            gate_failure(score_backend(int8, samples), score_backend(half.backend, samples), "int8")
+            is None
+        )
+    assert half.bundle.manifest.provenance["export"]["files"]["int8"]["int8_share"] > 0.5
