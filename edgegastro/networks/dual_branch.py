@@ -47,6 +47,8 @@ class SingleBranch(SegmentationNetwork):
         branch = Encoder(encoder, input_size, pretrained=pretrained) if swin else UNetEncoder()
         self._branch = "encoder" if swin else "unet"  # only `encoder` learns at the slower rate
         self.add_module(self._branch, branch)
+        if dfa and isinstance(branch, Encoder) and branch.norms:
+            branch.norms[0].requires_grad_(False)  # a DFA never reads it, which DDP would mind
         self.decoder = (
             AggregationDecoder(branch.channels)
             if dfa

@@ -26,7 +26,6 @@ def nodes_to_keep_in_fp32(model: onnx.ModelProto, peaks: Mapping[str, float]) ->
 
 
 def to_fp16(model: onnx.ModelProto, keep_in_fp32: set[str]) -> onnx.ModelProto:
-    model = copy.deepcopy(model)
     graph = model.graph
     # A CPU would convert uint8 to FP16 slowly, only to convert it on to FP32.
     lead_in = takewhile(lambda node: node.op_type in ("Cast", "Transpose", "Sub"), graph.node)
@@ -49,7 +48,7 @@ def to_fp16(model: onnx.ModelProto, keep_in_fp32: set[str]) -> onnx.ModelProto:
                 )
         return forms[name][wanted]
 
-    for node in graph.node:
+    for node in map(copy.deepcopy, graph.node):
         own = FLOAT if node.name in keep_in_fp32 else HALF
         for index, name in enumerate(node.input):
             if name in floats:

@@ -2,8 +2,9 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 import onnx
@@ -17,6 +18,7 @@ from edgegastro_export.qdq import LEVELS, Layer, weighted_layers, with_qdq
 
 BINS = 2048
 RANKING_PICTURES = 16
+RANKING_TRIALS, RANKING_BYTES = (40, 80), 2e9  # a larger model gets fewer trials
 # The share of the float model's masks that may change. About half of a change is for the better,
 # so the loss in Dice stays well inside the gate.
 DISAGREEMENT_BUDGET = MAX_DICE_LOSS["int8"]
@@ -42,23 +44,18 @@ def quantise(
     ranges = clipping_ranges(model, sorted({layer.activation for layer in layers}), pictures, peaks)
     expected = logit_maps(model, pictures)
     some = slice(None, None, max(1, len(pictures) // RANKING_PICTURES))
-    trials, planned = 0, len(layers) + math.ceil(math.log2(len(layers) + 1))
+    budget = int(np.clip(RANKING_BYTES / model.ByteSize(), *RANKING_TRIALS))
+    trials = count(1)
 
     def run(chosen: Sequence[Layer], part: slice) -> Array:
-        nonlocal trials
-        trials += 1
-        progress(trials, planned)
+        progress(next(trials), budget + math.ceil(math.log2(len(layers) + 1)))
         return logit_maps(with_qdq(model, chosen, ranges), pictures[part])
 
-    def harm_for_its_work(layer: Layer) -> float:
-        return float(np.square(run([layer], some) - expected[some]).mean()) / layer.multiplications
+    def is_too_many(number: int) -> bool:
+        return _disagreement(run(ranked[:number], slice(None)), expected) > DISAGREEMENT_BUDGET
 
-    layers.sort(key=harm_for_its_work)
-
-    def is_too_many(count: int) -> bool:
-        return _disagreement(run(layers[:count], slice(None)), expected) > DISAGREEMENT_BUDGET
-
-    chosen = layers[: bisect_left(range(1, len(layers) + 1), True, key=is_too_many)]
+    ranked = rank(layers, lambda group: np.square(run(group, some) - expected[some]).mean(), budget)
+    chosen = ranked[: bisect_left(range(1, len(ranked) + 1), True, key=is_too_many)]
     if not chosen:
         raise ModelError("no layer of this model tolerates INT8; export it with --precision fp16")
     return Quantised(
@@ -66,6 +63,25 @@ def quantise(
         _work(chosen) / _work(every_layer),
         [layer.name for layer in every_layer if layer not in chosen],
     )
+
+
+def rank(layers: list[Layer], harm_of: Callable[[list[Layer]], float], trials: int) -> list[Layer]:
+    """Least harm for its arithmetic first.
+
+    Each trial loads the whole model. So neighbours are tried together, and the most harmful group
+    is halved again and again, which soon sets the few sensitive layers apart.
+    """
+    groups = [(math.inf, layers)] if layers else []
+    for _ in range(trials // 2):
+        divisible = [entry for entry in groups if len(entry[1]) > 1]
+        if not divisible:
+            break
+        worst = max(divisible, key=lambda entry: entry[0])
+        groups.remove(worst)
+        middle = len(worst[1]) // 2
+        groups += [(harm_of(half), half) for half in (worst[1][:middle], worst[1][middle:])]
+    groups.sort(key=lambda entry: entry[0] / _work(entry[1]))
+    return [layer for _, group in groups for layer in group]
 
 
 def clipping_ranges(

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from edgegastro.aliases import Array, Size
@@ -17,7 +16,7 @@ from edgegastro.preprocess import model_input
 from edgegastro.video.frame import Frame, as_frame
 
 MIN_FOR_INT8, MAX_CALIBRATION = 32, 128
-MIN_SPREAD = 2.0  # grey levels; a picture that varies less is blank
+MIN_SPREAD = 4  # grey levels; a picture that varies less is blank
 
 
 def find_samples(run: Path, calibration: Sequence[Path], validate: Sequence[Path]) -> Split:
@@ -93,8 +92,9 @@ def _model_inputs(
 
 def _is_flat(frame: Frame, view: FieldOfView) -> bool:
     size = 64, 64
-    inside = cv2.erode(view.mask(view.box, size), np.ones((5, 5), np.uint8))
-    return bool(cv2.meanStdDev(model_input(frame, view, size), mask=inside)[1].max() < MIN_SPREAD)
+    inside = model_input(frame, view, size)[view.mask(view.box, size) > 0]
+    low, high = np.percentile(inside, [10, 90], axis=0)
+    return bool((high - low).max() < MIN_SPREAD)
 
 
 def _fingerprint(image: Array) -> bytes:

@@ -1,6 +1,5 @@
 """Looking inside a graph while it runs on real pictures."""
 
-import copy
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -16,9 +15,10 @@ def tensor_values(
     model: onnx.ModelProto, names: Sequence[str], pictures: Iterable[Array]
 ) -> Iterator[dict[str, Array]]:
     """The named tensors, for one picture after another."""
-    opened = copy.deepcopy(model)
-    opened.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name != OUTPUT)
-    session = cpu_session(opened.SerializeToString(), usable_cores())
+    # Protobuf merges messages that follow each other, which saves copying the weights.
+    more = onnx.ModelProto()
+    more.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name != OUTPUT)
+    session = cpu_session(model.SerializeToString() + more.SerializeToString(), usable_cores())
     for picture in pictures:
         yield dict(zip(names, session.run(names, {INPUT: picture[None]}), strict=True))
 

@@ -50,7 +50,6 @@ def with_qdq(
     model: onnx.ModelProto, layers: Sequence[Layer], ranges: Mapping[str, float]
 ) -> onnx.ModelProto:
     """`ranges` gives the magnitude at which each layer's activation is clipped."""
-    model = copy.deepcopy(model)
     graph, chosen = model.graph, {layer.name: layer for layer in layers}
     constants = {tensor.name: tensor for tensor in graph.initializer}
     nodes, quantised = [], set()
@@ -64,7 +63,7 @@ def with_qdq(
         inputs = [source, constant(f"{target}_scale", scale), constant(f"{target}_zero", zero)]
         nodes.append(helper.make_node(operator, inputs, [target], target, axis=axis))
 
-    for node in graph.node:
+    for node in map(copy.deepcopy, graph.node):
         if layer := chosen.get(node.name):
             name = layer.activation
             if name not in quantised:

@@ -46,8 +46,9 @@ def run(request, tmp_path_factory):
         write_dataset(folder / "set" / part, 8)
     name = "mobilenetv3_small_050" if request.param == "lite" else "swin_narrow"
     (folder / "recipe.toml").write_text(
-        'base = "dual-branch"\ninput_size = [64, 64]\npretrained = false\nepochs = 12\nbatch_size = 2\n'
-        "validate_every = 12\nlearning_rate = 4e-3\nencoder_learning_rate = 2e-3\n"
+        'base = "dual-branch"\ninput_size = [64, 64]\npretrained = false\nepochs = 40\n'
+        "batch_size = 4\nvalidate_every = 40\nlearning_rate = 8e-3\n"
+        "encoder_learning_rate = 2e-3\n"
         f'[network]\narchitecture = "{request.param}"\nencoder = "{name}"\n'
     )
     with pytest.MonkeyPatch.context() as narrow:
@@ -70,8 +71,10 @@ class TestEveryArchitecture:
         segmentation_loss(
             network.heads(pictures), torch.rand(2, 1, 32, 32), load_recipe("dual-branch")
         ).backward()
-        assert [name for name, p in network.named_parameters() if p.grad is None] == []
-        assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
+        assert [
+            name for name, p in network.named_parameters() if p.requires_grad and p.grad is None
+        ] == []
+        assert all(p.grad.isfinite().all() for p in network.parameters() if p.requires_grad)
 
     def test_onnx_matches_pytorch_without_the_auxiliary_heads(self, run):
         network, picture = load_network(run), mucosa(size=SIZE)

@@ -59,7 +59,7 @@ def test_the_full_library_keeps_a_timing_cache_and_survives_a_damaged_one(
 
 
 def test_a_refused_model_is_an_error_with_tensorrts_reason():
-    with pytest.raises(BackendError, match=r"(?i)status 1 .*pars"):
+    with pytest.raises(BackendError, match=r"status 1 .*TRT"):
         compile_model(b"this is no ONNX file")
 
 
