@@ -69,9 +69,9 @@ class ViewFinder:
         contrast = _contrast_with_border(shrink(frame, (0, 0, *frame.size), size, nearest_resize))
         solid = cv2.morphologyEx(_above(contrast, BORDER_NOISE), cv2.MORPH_OPEN, _STROKE)
         picture = _largest_hull(solid)
+        self._include(picture, size, frame.size)
         if self._view and self._shows_writing(contrast, solid, picture):
             self._view = None
-        if picture is not None:
             self._include(picture, size, frame.size)
         return self._view
 
@@ -82,7 +82,9 @@ class ViewFinder:
             cv2.polylines(marks, [picture], True, (0,), 5)
         return cv2.countNonZero(cv2.subtract(marks, cv2.dilate(solid, _NEIGHBOURS))) > 2
 
-    def _include(self, picture: Array, size: Size, frame_size: Size) -> None:
+    def _include(self, picture: Array | None, size: Size, frame_size: Size) -> None:
+        if picture is None:
+            return
         if self._view:
             if self._covered[picture[:, 1], picture[:, 0]].all():
                 return
@@ -101,21 +103,41 @@ def view_of_still(frame: Frame) -> FieldOfView:
 
 
 def _contrast_with_border(thumbnail: Array) -> Array:
-    """How far each pixel is from black, or from the border's colour if that is nearer."""
-    brightness = _largest_channel(thumbnail)
+    """How far each pixel is from the nearest of the border's colours, black always among them."""
+    colours = _flat_rim_colours(thumbnail)
+    black = next((max(colour) for colour, _ in colours if max(colour) < 2 * BORDER_NOISE), 0)
+    contrast: Array = cv2.subtract(_largest_channel(thumbnail), black)  # type: ignore[call-overload]
+    for colour, share in colours:
+        if max(colour) < 2 * BORDER_NOISE:
+            continue
+        distance = _largest_channel(cv2.absdiff(thumbnail, (*colour, 0)))  # type: ignore[call-overload]
+        # A colour is border if it surrounds the picture, or fills a side and is written on.
+        surrounds = share > 0.6 and min(colour) < 240 and distance.max() > BORDER_NOISE
+        if surrounds or (share > 0.18 and _is_written_on(distance)):
+            contrast = cv2.min(contrast, distance)
+    return contrast
+
+
+def _flat_rim_colours(thumbnail: Array) -> list[tuple[list[int], float]]:
+    """Up to two possible border colours, each with the share of the rim that it fills."""
     rim = np.concatenate([thumbnail[0], thumbnail[-1], thumbnail[:, 0], thumbnail[:, -1]])
     cells = (rim >> 3).astype(np.int32) @ (1024, 32, 1)
-    commonest = rim[cells == np.bincount(cells).argmax()]
-    red, green, blue = commonest[len(commonest) // 2].tolist()
-    if max(red, green, blue) < 2 * BORDER_NOISE:
-        return cv2.subtract(brightness, max(red, green, blue))
-    is_tissue_or_glare = red > max(green, blue) + 6 or min(red, green, blue) > 240
-    if is_tissue_or_glare or len(commonest) < len(rim) / 4:
-        return brightness
-    distance = _largest_channel(cv2.absdiff(thumbnail, (red, green, blue, 0)))  # type: ignore[call-overload]
-    if distance.max() <= BORDER_NOISE:  # one flat colour borders nothing
-        return brightness
-    return cv2.min(brightness, distance)
+    _, first, counts = np.unique(cells, return_index=True, return_counts=True)
+    common = [(rim[first[at]].tolist(), counts[at] / len(rim)) for at in counts.argsort()[:-3:-1]]
+    return [(rgb, share) for rgb, share in common if share > 0.1 and _could_be_border(*rgb)]
+
+
+def _could_be_border(red: int, green: int, blue: int) -> bool:
+    """Tissue is red, and bright green or cyan is a test pattern."""
+    return red <= max(green, blue) + 6 and green - red < 160
+
+
+def _is_written_on(distance: Array) -> bool:
+    """Whether the region at no distance from a colour has thin, strong marks within it."""
+    near = cv2.bitwise_not(_above(distance, BORDER_NOISE))
+    panel = cv2.morphologyEx(near, cv2.MORPH_CLOSE, _STROKE)
+    inside = cv2.erode(panel, _STROKE)
+    return cv2.countNonZero(cv2.bitwise_and(inside, _above(distance, WRITING_CONTRAST))) > 8
 
 
 def _largest_channel(picture: Array) -> Array:

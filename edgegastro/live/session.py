@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from edgegastro.aliases import PathLike, Progress, no_progress
+from edgegastro.backends import choose_backend
 from edgegastro.bundle import DEFAULT_MODEL, open_bundle
 from edgegastro.errors import InputError, OutputError
 from edgegastro.files import check_outputs
@@ -53,9 +54,9 @@ def stream_video(
         check_outputs(outputs, [*video.files, *bundle.paths], overwrite=overwrite)
         recorder = [] if output is None else [_recorder(stack, Path(output), video, keep_border)]
         window = [] if display is False else _window(stack, required=bool(display))
-        stream = stack.enter_context(
-            Stream(bundle, backend, confirm=confirm, hold=hold, wait=not video.live)
-        )
+        backend = choose_backend(bundle, backend)
+        wait = not video.live or backend != "tensorrt"  # only an engine takes long to get ready
+        stream = stack.enter_context(Stream(bundle, backend, confirm=confirm, hold=hold, wait=wait))
         lines = [] if results is None else [stack.enter_context(ResultsFile(Path(results), stream))]
         total = min(filter(None, (video.frame_count, max_frames)), default=None)
 

@@ -9,6 +9,7 @@ from edgegastro.field_of_view import ViewFinder, view_of_still
 from edgegastro.preprocess import model_input
 from tests.support.pictures import PANEL_WIDTH, flat, mucosa, screen
 
+BARS = np.hstack([flat(colour, (80, 240)) for colour in [(191,) * 3, (0, 191, 0), (0, 0, 191)]])
 PICTURE_BOX = (PANEL_WIDTH, 0, 600, 360)
 
 
@@ -29,13 +30,28 @@ def test_the_model_sees_the_picture_and_not_the_panel(border, format):
     assert not seen[:12, :12].any()
 
 
+@pytest.mark.parametrize("panel", [(90, 90, 90), (10, 20, 110), (250, 250, 250)])
+def test_a_coloured_panel_that_touches_the_picture_stays_outside(panel):
+    picture = screen()
+    picture[:, :PANEL_WIDTH] = np.where(picture[:, :PANEL_WIDTH] > 100, 255 - panel[0], panel)
+    assert boxes(picture)[0] == pytest.approx(PICTURE_BOX, abs=5)
+
+
+def test_a_logo_seen_before_the_lamp_is_on_does_not_pull_the_panel_in():
+    lamp_off, lit = screen(flat((8, 8, 8), (400, 360))), screen()
+    lamp_off[100:340, 10:100] = lit[100:340, 10:100] = 200
+    for picture in (lamp_off, lit):
+        cv2.putText(picture, "ID 123", (112, 220), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (235,) * 3, 2)
+    assert boxes(lamp_off, lit)[1] == pytest.approx(PICTURE_BOX, abs=5)
+
+
 def test_an_index_picture_beside_the_details_stays_outside():
     picture = screen()
     picture[200:340, 20:170] = mucosa(size=(150, 140))
     assert boxes(picture)[0] == pytest.approx(PICTURE_BOX, abs=5)
 
 
-@pytest.mark.parametrize("picture", [mucosa(), flat(), flat((128, 128, 128)), flat((0, 0, 200))])
+@pytest.mark.parametrize("picture", [mucosa(), mucosa() // 10, flat(), flat((128, 128, 128)), BARS])
 def test_a_source_without_a_border_is_all_view(picture):
     view = view_of_still(Frame([picture]))
     assert view.mask((0, 0, *view.frame_size), view.frame_size).all()
