@@ -40,7 +40,8 @@ def _rows(path: Path, headers: Sequence[str]) -> list[tuple[int, str, str]]:
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is not a CSV file of at most {MAX_BYTES // 10**6} MB")
     # Values are only compared, so one in another encoding still tells its group from the others.
-    lines = path.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines(keepends=True)
+    text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    lines = text.replace("\0", "").splitlines(keepends=True)
     for delimiter in DELIMITERS:
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         rows = ([" ".join(cell.split()).casefold() for cell in row] for row in reader)

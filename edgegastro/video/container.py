@@ -48,8 +48,8 @@ class ContainerSource(VideoSource):
             self.close()
             raise
         self._tick = float(self._stream.time_base or 0)
-        is_rtsp = self._container.format.name == "rtsp"
-        self.live = not is_file and (is_rtsp or not self._container.duration)
+        self._kind = self._container.format.name.split(",")[0]
+        self.live = not is_file and (self._kind == "rtsp" or not self._container.duration)
         self.frame_rate = float(self._stream.guessed_rate or DEFAULT_RATE)
         self.frame_count = self._stream.frames or None
         self._stream.codec_context.options = dict(DECODER_OPTIONS)
@@ -80,7 +80,8 @@ class ContainerSource(VideoSource):
         )
         offset, time = None, -period
         for decoded in self._decode():
-            stamp = None if decoded.pts is None else decoded.pts * self._tick
+            ticks = decoded.dts if self._kind == "avi" else decoded.pts  # AVI stores only the order
+            stamp = None if ticks is None else ticks * self._tick
             # Joined recordings start their clock again; ours only goes forward.
             if stamp is None or offset is None or stamp + offset <= time:
                 time += period
@@ -92,24 +93,27 @@ class ContainerSource(VideoSource):
             yield convert(decoded, round(time, 6), aspect or Fraction(1))
 
     def _decode(self) -> Iterator[av.VideoFrame]:
-        reached, cut_packet = 0.0, False
+        reached, damaged_before_last = 0.0, 0
         try:
             for packet in self._container.demux():
-                if packet.pts is not None and packet.time_base:
-                    end = float((packet.pts + (packet.duration or 0)) * packet.time_base)
-                    reached = max(reached, end)
+                start = packet.dts if packet.pts is None else packet.pts
+                if start is not None and packet.time_base:
+                    reached = max(
+                        reached, float((start + (packet.duration or 0)) * packet.time_base)
+                    )
                 if packet.stream is self._stream:
-                    cut_packet = packet.is_corrupt if packet.size else cut_packet
+                    if packet.size:  # an empty one only drains the decoder
+                        damaged_before_last = self.damaged
                     yield from self._decode_packet(packet)
         except av.FFmpegError as error:
             raise InputError(
                 f"{self.name} broke off at {reached:.1f} s ({_reason(error)})"
             ) from None
-        promised = self._promised_end()
-        if self.files and (cut_packet or reached < promised - 1.5 / self.frame_rate - 0.05):
+        ends_early = reached < self._promised_end() - 1.5 / self.frame_rate - 0.05
+        if self.files and (ends_early or self.damaged > damaged_before_last):
             raise InputError(
-                f"{self.name} is cut short: it ends at {reached:.1f} s, "
-                "and the frames up to there were read; copy it again"
+                f"{self.name} is cut short or damaged at its end, {reached:.1f} s; "
+                "the frames before that were read; copy it again"
             )
 
     def _decode_packet(self, packet: "av.Packet[Any]") -> Iterator[av.VideoFrame]:
@@ -126,7 +130,7 @@ class ContainerSource(VideoSource):
 
     def _promised_end(self) -> float:
         """Where the header says that the file ends. Other containers only estimate that."""
-        kind, stream = self._container.format.name.split(",")[0], self._stream
+        kind, stream = self._kind, self._stream
         if kind == "avi":
             return stream.frames * self._tick
         if kind == "mov":

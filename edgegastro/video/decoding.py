@@ -9,7 +9,7 @@ from av.video.reformatter import ColorRange, VideoReformatter
 
 from edgegastro.aliases import Array, Size
 from edgegastro.video.colour import Colour, untagged_matrix
-from edgegastro.video.formats import FORMATS, MAX_SIDE, Plane, check_size
+from edgegastro.video.formats import FORMATS, MAX_SIDE, Plane, check_size, is_yuv
 from edgegastro.video.frame import Frame, plane_view
 
 # Without `explode`, half a JPEG comes out as if it were whole.
@@ -33,16 +33,10 @@ class FrameConverter:
             decoded.color_range == ColorRange.JPEG or decoded.format.name.startswith("yuvj"),
         )
         stored, name = decoded, decoded.format.name.replace("yuvj", "yuv")
-        if name not in FORMATS or decoded.width % FORMATS[name][0].x_step:
+        is_bottom_up = decoded.planes[0].line_size < 0  # uncompressed AVI
+        if name not in FORMATS or decoded.width % FORMATS[name][0].x_step or is_bottom_up:
             name = _nearest_format(decoded.format)
-            sample_range = ColorRange.JPEG if colour.full_range else ColorRange.MPEG
-            stored = (
-                self._reformatter.reformat(
-                    decoded, format=name, src_color_range=sample_range, dst_color_range=sample_range
-                )
-                if name != "rgb24"
-                else self._reformatter.reformat(decoded, format=name)
-            )
+            stored = self._reformat(decoded, name, colour)
         planes = [
             _rows(plane, layout, size)
             for plane, layout in zip(stored.planes, FORMATS[name], strict=True)
@@ -57,6 +51,14 @@ class FrameConverter:
         )
         quarter_turns = round(decoded.rotation / 90) % 4
         return _turned(frame, quarter_turns) if quarter_turns else frame
+
+    def _reformat(self, decoded: av.VideoFrame, name: str, colour: Colour) -> av.VideoFrame:
+        if not is_yuv(name):
+            return self._reformatter.reformat(decoded, format=name)
+        same = ColorRange.JPEG if colour.full_range else ColorRange.MPEG
+        return self._reformatter.reformat(
+            decoded, format=name, src_color_range=same, dst_color_range=same
+        )
 
 
 class JpegDecoder:
@@ -79,7 +81,7 @@ class JpegDecoder:
 
 
 def _rows(plane: av.video.plane.VideoPlane, layout: Plane, size: Size) -> Array:
-    samples = plane_view(plane, layout, size, abs(plane.line_size))
+    samples = plane_view(plane, layout, size, plane.line_size)
     samples.flags.writeable = False  # the decoder predicts later frames from these
     return samples
 

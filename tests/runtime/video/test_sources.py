@@ -120,6 +120,28 @@ def test_a_truncated_file_gives_its_frames_and_then_an_error(name, options):
     assert 15 <= len(list(open_video("saved.mp4"))) <= 22
 
 
+def test_a_stream_with_no_stated_length_is_cut_short_if_its_last_frame_is():
+    path = write_video("a.mpg", panning(12), codec="mpeg2video", options={"g": "1"})
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 15 // 24])
+    with pytest.raises(InputError, match="cut short"):
+        list(open_video(path))
+
+
+def test_an_avi_with_reordered_frames_keeps_time():
+    times = [frame.time for frame in open_video(write_video("a.avi", panning(12)))]
+    assert times == pytest.approx(np.arange(12) / 25)
+
+
+def test_a_bottom_up_avi_is_upright():
+    options = {
+        "codec": "rawvideo",
+        "pixels": "bgr24",
+        "container_options": {"flipped_raw_rgb": "1"},
+    }
+    (frame,) = open_video(write_video("a.avi", [mucosa()[::-1]], **options))
+    assert np.array_equal(frame.rgb(), mucosa())
+
+
 def test_what_is_no_video_is_refused():
     Path("empty.mp4").touch()
     Path("notes.txt").write_text("These are notes on a case.\n" * 500)
