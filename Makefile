@@ -2,7 +2,7 @@ PYTHON ?= python3
 BASE := .venv
 DEV := .venv-dev
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark polyp
 
 demo: $(BASE)/installed
 	$(BASE)/bin/edgegastro demo --output build/demo.mp4 --overwrite
@@ -17,6 +17,15 @@ lint: $(DEV)/installed
 
 benchmark: $(DEV)/installed
 	$(DEV)/bin/pytest benchmarks
+
+# Retrains the bundled model. EDGEGASTRO_DATA names the folder of data sets.
+polyp: DATA = --data $(EDGEGASTRO_DATA)/kvasir-seg --lesion-free $(EDGEGASTRO_DATA)/cp-child/train/no-polyp
+polyp: $(DEV)/installed
+	$(DEV)/bin/edgegastro train lite $(DATA) --out runs/polyp
+	$(DEV)/bin/edgegastro train examples/anneal.toml $(DATA) --init runs/polyp --out runs/polyp-annealed
+	$(DEV)/bin/edgegastro export runs/polyp-annealed --out edgegastro/assets/polyp --overwrite \
+	  --name polyp --precision fp16,int8 --terms "For research and education only; see TERMS.md." \
+	  --validate $(EDGEGASTRO_DATA)/kvasir-seg/val --validate $(EDGEGASTRO_DATA)/cp-child/val/no-polyp
 
 $(BASE)/installed: pyproject.toml
 	$(PYTHON) -m venv $(BASE)

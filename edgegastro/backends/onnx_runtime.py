@@ -21,6 +21,8 @@ def cpu_session(model: bytes, threads: int) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = threads
     # Between frames, the cores belong to the decoder and the host.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Its rewrites of Q/DQ change the numbers, and an INT8 file runs here to foretell TensorRT's.
+    options.add_session_config_entry("session.disable_quant_qdq", "1")
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 

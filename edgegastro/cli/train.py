@@ -21,7 +21,12 @@ from edgegastro.cli import shared
 @shared.lesion_free_option
 @click.option("--out", required=True, type=shared.PATH, metavar="RUN", help="The run's folder.")
 @shared.split_option("Test images are not read.")
-@click.option("--init", type=shared.PATH, metavar="RUN", help="Start from this run's weights.")
+@click.option(
+    "--init",
+    type=shared.PATH,
+    metavar="RUN",
+    help="Start from a run's best weights, or from its last.ckpt.",
+)
 @click.option("--devices", default=1, help="GPUs, or CPU processes, on each machine.")
 @click.option("--nodes", default=1, help="Machines.")
 @click.option("--epochs", type=int, help="In place of the recipe's.")

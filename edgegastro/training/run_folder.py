@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 import safetensors.torch
+import torch
 
 from edgegastro.bundle import TORCH_VARIANT, write_bundle
 from edgegastro.datasets.split import SPLIT_FILE, Split, read_split
@@ -19,6 +20,7 @@ from edgegastro.training.curves import draw_curves
 from edgegastro.training.recipe import Recipe, load_recipe
 
 WEIGHTS_FILE = "weights.safetensors"
+CHECKPOINT_FILE = "last.ckpt"
 
 
 class RunFolder:
@@ -26,7 +28,7 @@ class RunFolder:
         self, path: Path, recipe: Recipe, split: Split, provenance: dict[str, Any]
     ) -> None:
         self.path, self.recipe, self.split = path, recipe, split
-        self.checkpoint = path / "last.ckpt"
+        self.checkpoint = path / CHECKPOINT_FILE
         self.manifest = Manifest(
             name=recipe.name,
             task="segmentation",
@@ -82,6 +84,13 @@ class RunFolder:
         write_atomically(self.path / "history.csv", text.getvalue().encode())
         if "dice" in rows[-1]:
             write_atomically(self.path / "curves.png", draw_curves(rows))
+
+
+def last_weights(run: Path) -> dict[str, Any]:
+    """The averaged weights at a run's latest epoch."""
+    state = torch.load(run / CHECKPOINT_FILE, "cpu", weights_only=True)["state_dict"]
+    prefix = "averaged."
+    return {key.removeprefix(prefix): state[key] for key in state if key.startswith(prefix)}
 
 
 def _names(split: Split) -> list[list[str]]:

@@ -20,7 +20,7 @@ from edgegastro.training.data.batches import EpochShuffle, Examples, check_reada
 from edgegastro.training.data.splitting import make_split
 from edgegastro.training.epochs import EpochKeeper, EpochReport
 from edgegastro.training.recipe import Recipe, load_recipe
-from edgegastro.training.run_folder import RunFolder
+from edgegastro.training.run_folder import CHECKPOINT_FILE, RunFolder, last_weights
 from edgegastro.training.task import SegmentationTask
 
 
@@ -41,8 +41,9 @@ def train(
 ) -> Bundle | None:
     """Train a model into the folder `out`, or resume the same run there.
 
-    `init` is an earlier run to start from. `progress` hears of each step, and `report` gets each
-    epoch's row of `history.csv`. Of several processes, only the first returns the run.
+    `init` is an earlier run to start from, or its `last.ckpt` for its last weights in place of its
+    best. `progress` hears of each step, and `report` gets each epoch's row of `history.csv`. Of
+    several processes, only the first returns the run.
     """
     settings = load_recipe(recipe, epochs=epochs, seed=seed)
     annotated, clear = as_paths(data), as_paths(lesion_free)
@@ -50,14 +51,18 @@ def train(
     split = make_split(annotated, clear, settings.validation_share, settings.seed, listing)
     examples = Examples(split.train, settings)
     check_readable([*split.validation, *split.train], examples.working_size)
-    start = open_bundle(init) if init else None
+    from_last = init is not None and Path(init).name == CHECKPOINT_FILE
+    start = open_bundle(Path(init).parent if from_last else init) if init else None
     provenance = {
         "data": [folder.resolve().name for folder in annotated + clear],
-        "started_from": start and {"name": start.manifest.name, "sha256": start.sha256},
+        "started_from": start
+        and {"name": start.manifest.name, "sha256": start.sha256, "last": from_last},
     }
     run = RunFolder(Path(out), settings, split, provenance)
     resuming = run.checkpoint.exists()
     network = _first_network(settings, start, resuming=resuming)
+    if start and from_last:
+        network.load_state_dict(last_weights(start.folder))
 
     trainer = _make_trainer(settings, devices, nodes)
     on_gpu = torch.cuda.is_available()

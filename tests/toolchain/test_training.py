@@ -71,9 +71,12 @@ def test_training_stops_when_validation_stops_improving_and_stays_stopped(tiny, 
         assert len(history("run")) == 4
 
 
-def test_fine_tuning_starts_from_an_earlier_run(tiny, trained):
+@pytest.mark.parametrize("part", ["", "last.ckpt"])
+def test_fine_tuning_starts_from_an_earlier_run(tiny, trained, part):
     recipe = variation(tiny, epochs=1, learning_rate=1e-5, encoder_learning_rate=1e-5)
-    provenance = train(recipe, tiny / "set", "tuned", init=trained.folder).manifest.provenance
+    provenance = train(
+        recipe, tiny / "set", "tuned", init=trained.folder / part
+    ).manifest.provenance
     assert (
         provenance["validation"]["dice"] > 0.75
         and provenance["started_from"]["sha256"] == trained.sha256
