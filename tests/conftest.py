@@ -13,6 +13,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny networks only lose by waiting for a second
 
 
 @pytest.fixture(autouse=True)

@@ -60,7 +60,7 @@ def _lamp() -> Array:
     """Light that falls off towards the edge of an octagonal view."""
     width, height = VIEW
     y, x = np.abs(np.mgrid[:height, :width] - np.array([height, width])[:, None, None] / 2)
-    light = 255 * (1 - 0.45 * (x**2 + y**2) / (width / 2) ** 2)
+    light = 255 * (1 - 0.3 * (x**2 + y**2) / (width / 2) ** 2)
     light[x + y > (width + height) / 2 - CORNER] = 0
     return cv2.merge([light.astype(np.uint8)] * 3)
 
