@@ -23,9 +23,10 @@ def test_every_part_is_reported_and_whatever_is_amiss_has_a_remedy():
 
 
 def test_two_opencv_wheels_clash(monkeypatch):
-    record = Path("site/opencv_contrib_python-4.8.0.dist-info")
-    record.mkdir(parents=True)
-    (record / "METADATA").write_text("Name: opencv-contrib-python\nVersion: 4.8.0\n")
+    for name in ("opencv-contrib-python", "opencv-python"):
+        record = Path(f"site/{name.replace('-', '_')}-4.8.0.dist-info")
+        record.mkdir(parents=True)
+        (record / "METADATA").write_text(f"Name: {name}\nVersion: 4.8.0\n")
     monkeypatch.syspath_prepend("site")
     finding = packages.check_opencv()
     assert finding.status == "problem" and "uninstall -y opencv-contrib-python" in finding.remedy
