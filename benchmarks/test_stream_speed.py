@@ -40,17 +40,20 @@ def bare_network(backend):
     return len([backend.infer(picture) for _ in range(400)])
 
 
-def run_file(clip):
-    with edgegastro.Stream(backend="onnxruntime") as stream:
-        draw = [lambda result, frame: edgegastro.draw_overlay(frame, result)]
-        return stream.run(edgegastro.open_video(clip), draw).frames
+def run_file(stream, clip):
+    draw = [lambda result, frame: edgegastro.draw_overlay(frame, result)]
+    return stream.run(edgegastro.open_video(clip), draw).frames
 
 
-def push_frames(clip):
+def push_frames(stream, clip):
+    for frame in edgegastro.open_video(clip):
+        edgegastro.draw_overlay(frame, stream.push(frame))
+    return stream.summary.frames
+
+
+def with_loaded_model(work, clip):
     with edgegastro.Stream(backend="onnxruntime") as stream:
-        for frame in edgegastro.open_video(clip):
-            edgegastro.draw_overlay(frame, stream.push(frame))
-        return stream.summary.frames
+        return milliseconds_each(lambda: work(stream, clip))
 
 
 def plain_loop(script, clip):
@@ -66,8 +69,8 @@ def test_side_by_side(benchmark, clip, data, note):
         contenders = {
             "decoding alone": lambda: milliseconds_each(lambda: decode(clip)),
             "bare network": lambda: milliseconds_each(lambda: bare_network(segment.backend)),
-            "Stream.run": lambda: milliseconds_each(lambda: run_file(clip)),
-            "Stream.push": lambda: milliseconds_each(lambda: push_frames(clip)),
+            "Stream.run": lambda: with_loaded_model(run_file, clip),
+            "Stream.push": lambda: with_loaded_model(push_frames, clip),
         }
         if script.exists():
             contenders["plain loop"] = lambda: plain_loop(script, clip)

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgegastro.aliases import Array, Box, Size
 from edgegastro.video.frame import Frame
-from edgegastro.video.shrink import nearest_resize, shrink
+from edgegastro.video.shrink import shrink
 
 THUMBNAIL_SIDE = 192
 BORDER_NOISE = 12  # grey levels by which a border may stray from its colour
@@ -66,7 +66,7 @@ class ViewFinder:
             self._view = None
         step = -(-max(frame.size) // THUMBNAIL_SIDE)
         size = max(1, frame.width // step), max(1, frame.height // step)
-        contrast = _contrast_with_border(shrink(frame, (0, 0, *frame.size), size, nearest_resize))
+        contrast = _contrast_with_border(shrink(frame, (0, 0, *frame.size), size, nearest=True))
         solid = cv2.morphologyEx(_above(contrast, BORDER_NOISE), cv2.MORPH_OPEN, _STROKE)
         picture = _largest_hull(solid)
         self._include(picture, size, frame.size)

@@ -38,7 +38,7 @@ def map_in_order(
             except Exception as error:
                 failure = error
                 break
-            if len(pending) > lanes + 2:
+            if len(pending) > lanes + 4:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

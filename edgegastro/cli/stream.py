@@ -1,6 +1,7 @@
 from typing import Any
 
 import click
+import cv2
 
 import edgegastro
 from edgegastro.cli import shared, streaming
@@ -28,6 +29,7 @@ SECONDS = click.FloatRange(min=0)
 @shared.overwrite_option
 def stream(source: str, realtime: bool, folder_rate: float, **options: Any) -> None:
     """Outline lesions in a camera, file, URL or folder of frames."""
+    cv2.setNumThreads(1)  # its spinning helpers would take the model's cores
     with streaming.stop_on_signal() as stop, shared.progress_bar("Frames") as progress:
         video = edgegastro.open_video(source, realtime=realtime, folder_rate=folder_rate)
         summary = edgegastro.stream_video(video, sinks=[stop], progress=progress, **options)

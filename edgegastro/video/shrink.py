@@ -1,7 +1,5 @@
 """Small RGB pictures straight from native planes: colour is converted after shrinking."""
 
-from collections.abc import Callable
-
 import cv2
 
 from edgegastro.aliases import Array, Box, Size
@@ -18,20 +16,21 @@ def smooth_resize(samples: Array, size: Size) -> Array:
     return cv2.resize(samples, size)
 
 
-def nearest_resize(samples: Array, size: Size) -> Array:
+def _sample(samples: Array, size: Size) -> Array:
     return cv2.resize(samples, size, interpolation=cv2.INTER_NEAREST)
 
 
-def shrink(
-    frame: Frame, box: Box, size: Size, resize: Callable[[Array, Size], Array] = smooth_resize
-) -> Array:
+def shrink(frame: Frame, box: Box, size: Size, *, nearest: bool = False) -> Array:
     """The part of `frame` in `box` as a new RGB array of `size`."""
     x0, y0, x1, y1 = box
     channels: dict[int, Array] = {}
     for samples, (letters, x_step, y_step) in zip(frame.planes, frame.layout, strict=True):
         part = samples[y0 // y_step : -(-y1 // y_step), x0 // x_step : -(-x1 // x_step)]
+        # Chroma has too little detail to alias, so one bilinear step does.
+        resize = cv2.resize if letters in ("U", "V", "UV") else smooth_resize
         # One field alone shows no combing.
-        small = resize(part[::2] if frame.interlaced else part, size)
+        field = part[::2] if frame.interlaced else part
+        small = _sample(field, size) if nearest else resize(field, size)
         if letters == "RGB":
             return small
         parts = cv2.split(small) if len(letters) > 1 else [small]
