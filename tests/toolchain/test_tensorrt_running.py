@@ -8,8 +8,11 @@ import pytest
 from click.testing import CliRunner
 
 from edgegastro import BackendError, Segmenter, Stream, build_engines
+from edgegastro.backends.onnx_runtime import OnnxRuntimeBackend
 from edgegastro.cli import commands
 from edgegastro.engines.cache import cache_root
+from edgegastro.parallel import usable_cores
+from edgegastro.references import reference_picture
 from tests.support.pictures import mucosa, screen, write_dataset
 
 SLOW_HALF = {"fp32": 0.03, "fp16": 0.03}
@@ -146,10 +149,11 @@ def test_validated_int8_runs_on_this_device_and_from_that_file_only(gpu, exporte
 
 def spoil_all_but_references(gpu, bundle, precision):
     """As an overflow that only real pictures set off."""
-    known = [np.load(bundle.folder / reference.logits) for reference in bundle.manifest.references]
+    with OnnxRuntimeBackend(bundle, precision, usable_cores()) as on_cpu:
+        known = [on_cpu.infer(reference_picture(bundle, one)) for one in bundle.manifest.references]
 
     def distort(logits):
-        is_reference = any(np.abs(logits - one).mean() < 0.25 for one in known)
+        is_reference = any(np.abs(logits - one).mean() < 0.01 for one in known)
         return logits if is_reference else logits - 99
 
     gpu.distort[precision] = distort
