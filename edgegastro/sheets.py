@@ -9,11 +9,11 @@ from PIL import Image, ImageDraw, ImageFont
 from edgegastro.aliases import Array
 from edgegastro.field_of_view import FieldOfView
 from edgegastro.images import encode_png
-from edgegastro.preprocess import model_input
+from edgegastro.preprocess import matching_mask, model_input
 from edgegastro.video.frame import as_frame
-from edgegastro.video.shrink import smooth_resize
 
 TILE = (288, 256)
+COLUMNS = 4
 CAPTION, HEADING, GAP = 22, 32, 4
 INK, PAPER = (230, 230, 230), (24, 24, 24)
 Rgb = tuple[int, int, int]
@@ -25,21 +25,20 @@ def tile_of(picture: Array, view: FieldOfView) -> Array:
 
 def outline_on(tile: Array, mask: Array, view: FieldOfView, colour: Rgb) -> Array:
     """`mask` is at the size of the picture that the tile shows."""
-    x0, y0, x1, y1 = view.box
-    small = smooth_resize(mask[y0:y1, x0:x1] * np.uint8(255), TILE) > 127
+    small = matching_mask(mask, view, TILE) > 127
     contours, _ = cv2.findContours(small.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     return cv2.drawContours(tile.copy(), contours, -1, colour, 2, cv2.LINE_AA)
 
 
-def draw_sheet(heading: str, tiles: Sequence[tuple[str, Array]], columns: int = 4) -> bytes:
+def draw_sheet(heading: str, tiles: Sequence[tuple[str, Array]]) -> bytes:
     """As PNG."""
     width, height = TILE[0] + GAP, TILE[1] + CAPTION + GAP
-    rows = -(-len(tiles) // columns)
-    sheet = Image.new("RGB", (columns * width + GAP, HEADING + rows * height), PAPER)
+    rows = -(-len(tiles) // COLUMNS)
+    sheet = Image.new("RGB", (COLUMNS * width + GAP, HEADING + rows * height), PAPER)
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(14)
     pen.text((2 * GAP, HEADING / 2), heading, INK, ImageFont.load_default(16), anchor="lm")
     for index, (caption, tile) in enumerate(tiles):
-        x, y = GAP + index % columns * width, HEADING + index // columns * height
+        x, y = GAP + index % COLUMNS * width, HEADING + index // COLUMNS * height
         sheet.paste(Image.fromarray(tile), (x, y))
         while font.getlength(caption) > TILE[0] - GAP:
             caption = caption[:-1]

@@ -7,11 +7,12 @@ from edgegastro.datasets.sample import Sample
 from edgegastro.detection import detect
 from edgegastro.evaluation.scores import ImageScore, Scores
 from edgegastro.field_of_view import view_of_still
+from edgegastro.live.overlay import OUTLINE
 from edgegastro.sheets import draw_sheet, outline_on, tile_of
 from edgegastro.video.frame import as_frame
 
 CASES = 24
-TRUTH, PREDICTION = (70, 170, 255), (0, 255, 96)
+TRUTH = (70, 170, 255)
 
 
 def draw_worst_cases(backend: Backend, samples: Sequence[Sample], scores: Scores) -> bytes:
@@ -24,9 +25,7 @@ def draw_worst_cases(backend: Backend, samples: Sequence[Sample], scores: Scores
         tile = outline_on(tile_of(picture, view), truth, view, TRUTH)
         verdict = "marked" if row.marked else "not marked"
         figure = f"Dice {row.metrics['dice']:.2f}" if row.metrics else verdict
-        tiles.append(
-            (f"{figure}  {sample.image.name}", outline_on(tile, predicted, view, PREDICTION))
-        )
+        tiles.append((f"{figure}  {sample.image.name}", outline_on(tile, predicted, view, OUTLINE)))
     heading = f"The worst {len(tiles)} of {len(samples)} images. Blue: truth. Green: prediction."
     return draw_sheet(heading, tiles)
 

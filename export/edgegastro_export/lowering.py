@@ -27,7 +27,9 @@ def lower(
     peaks = record_peaks(graph, [*pictures, *extremes])
     large = nodes_to_keep_in_fp32(graph, peaks)
     notes = {"kept_in_fp32": sorted(large)}
-    lowered = {"fp32": Lowered(graph), "fp16": Lowered(to_fp16(graph, large), notes)}
+    lowered = {"fp32": Lowered(graph)}
+    if "fp16" in precisions:
+        lowered["fp16"] = Lowered(to_fp16(graph, large), notes)
     if "int8" in precisions:
         int8 = quantise(graph, pictures, peaks, large, progress)
         # A strongly typed engine would run the other layers in FP32 if they were left so.

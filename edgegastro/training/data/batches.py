@@ -12,7 +12,7 @@ from edgegastro.datasets.sample import Sample
 from edgegastro.errors import InputError
 from edgegastro.field_of_view import view_of_still
 from edgegastro.parallel import map_in_order, usable_cores
-from edgegastro.preprocess import model_input
+from edgegastro.preprocess import matching_mask, model_input
 from edgegastro.training.data import appearance, geometry
 from edgegastro.training.recipe import Recipe
 from edgegastro.video.frame import as_frame
@@ -27,9 +27,7 @@ def prepared(sample: Sample, size: Size) -> tuple[Array, Array]:
     picture, mask = sample.read()
     frame = as_frame(picture)
     view = view_of_still(frame)
-    x0, y0, x1, y1 = view.box
-    small_mask = smooth_resize(mask[y0:y1, x0:x1] * np.uint8(255), size)
-    return model_input(frame, view, size), small_mask
+    return model_input(frame, view, size), matching_mask(mask, view, size)
 
 
 def check_readable(samples: Sequence[Sample], size: Size) -> None:
