@@ -10,7 +10,7 @@ from edgegastro.datasets.sample import Sample
 from edgegastro.errors import InputError, first_few
 from edgegastro.images import SUFFIXES, list_folder
 
-IMAGE_FOLDERS = ("images", "image", "original", "originals")
+IMAGE_FOLDERS = ("images", "image", "original", "originals", "jpegimages")
 MASK_FOLDERS = ("masks", "mask", "groundtruth", "gt")
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def annotated_samples(folder: Path) -> list[Sample]:
         return samples
     inner = [path.name for path in sorted(folder.iterdir()) if path.is_dir()]
     raise InputError(
-        f"{folder} needs the folders images/ and masks/, or Labelme files"
+        f"{folder} needs the folders images/ and masks/, or Labelme or Pascal VOC files"
         + (f"; it has {first_few(inner)}" if inner else "")
     )
 
@@ -54,7 +54,9 @@ def by_stem(paths: Iterable[Path]) -> dict[str, Path]:
 
 def _annotated(folder: Path) -> list[Sample]:
     if mask_folder := subfolder(folder, *MASK_FOLDERS):
-        return _pairs(subfolder(folder, *IMAGE_FOLDERS), mask_folder)
+        if (image_folder := subfolder(folder, *IMAGE_FOLDERS)) is None:
+            raise InputError(f"{mask_folder} needs a folder images/ beside it")
+        return _pairs(_only_images(image_folder), _only_images(mask_folder), "mask")
     if subfolder(folder, "train", "test"):  # reading it whole would mix its parts
         return []
     inner = (path for path in sorted(folder.iterdir()) if path.is_dir())
@@ -64,25 +66,28 @@ def _annotated(folder: Path) -> list[Sample]:
         for path in sorted(place.iterdir())
         if not (path.name.startswith(".") or (place != folder and place.name.startswith(".")))
     ]
+    pictures = [path for path in files if path.suffix.lower() in SUFFIXES]
     notes = [path for path in files if path.suffix.lower() == ".json"]
     if any(b'"shapes"' in path.read_bytes() for path in notes):
-        return _labelme_samples(notes, [path for path in files if path.suffix.lower() in SUFFIXES])
+        return _labelme_samples(notes, pictures)
+    if boxes := [path for path in files if path.suffix.lower() == ".xml"]:
+        return _pairs(pictures, boxes, "Pascal VOC file")
     return []
 
 
 def _unannotated(folder: Path) -> list[Sample]:
     if other := subfolder(folder, "annotations", "labels"):
-        raise InputError(f"{other} is in a format that cannot be read; use masks/ or Labelme files")
+        raise InputError(
+            f"{other} is in a format that cannot be read; use masks/, Labelme or Pascal VOC files"
+        )
     return [Sample(path) for path in _only_images(subfolder(folder, *IMAGE_FOLDERS) or folder)]
 
 
-def _pairs(image_folder: Path | None, mask_folder: Path) -> list[Sample]:
-    if image_folder is None:
-        raise InputError(f"{mask_folder} needs a folder images/ beside it")
-    images, masks = by_stem(_only_images(image_folder)), by_stem(_only_images(mask_folder))
+def _pairs(pictures: list[Path], annotations: list[Path], kind: str) -> list[Sample]:
+    images, masks = by_stem(pictures), by_stem(annotations)
     problems = [
         f"no {lacking} of the same name for {first_few(unpaired, 20)}"
-        for own, other, lacking in ((images, masks, "mask"), (masks, images, "image"))
+        for own, other, lacking in ((images, masks, kind), (masks, images, "image"))
         if (unpaired := [path for stem, path in own.items() if stem not in other])
     ]
     if problems:

@@ -5,16 +5,20 @@ from pathlib import Path
 
 import numpy as np
 
-from edgegastro.aliases import Array
+from edgegastro.aliases import Array, Box
 from edgegastro.datasets.labelme import read_labelme
 from edgegastro.datasets.masks import read_mask
+from edgegastro.datasets.voc import read_boxes
 from edgegastro.errors import InputError
 from edgegastro.images import read_image
 
 
 @dataclass(frozen=True)
 class Sample:
-    """`mask` is a mask file or a Labelme file, which is `image` too if it holds the only copy."""
+    """`mask` is a mask file, a Pascal VOC file or a Labelme file.
+
+    A Labelme file is `image` too if it holds the only copy.
+    """
 
     image: Path
     mask: Path | None = None
@@ -26,6 +30,11 @@ class Sample:
         picture = read_image(self.image)
         if self.mask is None:
             return picture, np.zeros(picture.shape[:2], bool)
+        if (boxes := self.boxes(picture)) is not None:
+            mask = np.zeros(picture.shape[:2], bool)
+            for x0, y0, x1, y1 in boxes:
+                mask[y0:y1, x0:x1] = True
+            return picture, mask
         mask = read_mask(self.mask)
         if mask.shape != picture.shape[:2]:
             raise InputError(
@@ -33,3 +42,9 @@ class Sample:
                 f"{picture.shape[1]}x{picture.shape[0]}; save both at one size"
             )
         return picture, mask
+
+    def boxes(self, picture: Array) -> list[Box] | None:
+        """None unless the annotation is of boxes."""
+        if self.mask and self.mask.suffix.lower() == ".xml":
+            return read_boxes(self.mask, (picture.shape[1], picture.shape[0]))
+        return None

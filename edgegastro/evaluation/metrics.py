@@ -1,11 +1,13 @@
-"""Comparing one mask with the truth."""
+"""Comparing one picture's marks with the truth."""
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from edgegastro.aliases import Array
+from edgegastro.aliases import Array, Box
 
 METRICS = ("iou", "dice", "accuracy", "recall", "precision", "specificity", "f1")
 FOUND_SHARE = 0.5  # of a true lesion that marks must cover
@@ -37,6 +39,36 @@ class Confusion(NamedTuple):
             "specificity": ratio(clear, clear + false),
             "f1": ratio(2 * precision * recall, precision + recall),
         }
+
+
+class BoxCounts(NamedTuple):
+    """True boxes that hold a mark's centre, marks outside every box, and boxes without a mark."""
+
+    found: int
+    false: int
+    missed: int
+
+    def metrics(self) -> dict[str, float]:
+        metrics = Confusion(*self, 0).metrics()
+        return {name: metrics[name] for name in ("recall", "precision", "f1")}
+
+
+def box_of(mark: Box, boxes: Sequence[Box]) -> int | None:
+    """Which of `boxes` holds the centre of `mark`; of several, the one centred nearest to it."""
+    x, y = (mark[0] + mark[2]) / 2, (mark[1] + mark[3]) / 2
+    distances = {
+        index: math.hypot(x - (x0 + x1) / 2, y - (y0 + y1) / 2)
+        for index, (x0, y0, x1, y1) in enumerate(boxes)
+        if x0 <= x <= x1 and y0 <= y <= y1
+    }
+    return min(distances, key=distances.__getitem__, default=None)
+
+
+def count_boxes(marks: Sequence[Box], boxes: Sequence[Box]) -> BoxCounts:
+    """A second mark in a box is neither right nor wrong."""
+    homes = [box_of(mark, boxes) for mark in marks]
+    found = len(set(homes) - {None})
+    return BoxCounts(found, homes.count(None), len(boxes) - found)
 
 
 def confusion(predicted: Array, truth: Array) -> Confusion:

@@ -9,14 +9,21 @@ from edgegastro.aliases import Array, Progress, no_progress
 from edgegastro.backends.base import Backend
 from edgegastro.datasets.sample import Sample
 from edgegastro.detection import detect
-from edgegastro.evaluation.metrics import METRICS, Confusion, confusion, lesions_found
+from edgegastro.evaluation.metrics import (
+    METRICS,
+    BoxCounts,
+    Confusion,
+    confusion,
+    count_boxes,
+    lesions_found,
+)
 from edgegastro.lesions import Result
 from edgegastro.parallel import map_in_order
 
 
 @dataclass(frozen=True)
 class ImageScore:
-    """`metrics` is None for an image without a lesion, where overlap says nothing."""
+    """`metrics` is None where overlap says nothing: without a lesion, or with `boxes`."""
 
     image: str
     marked: bool
@@ -24,13 +31,15 @@ class ImageScore:
     metrics: dict[str, float] | None
     lesions: int
     lesions_found: int
+    boxes: BoxCounts | None
 
 
 @dataclass(frozen=True)
 class Scores:
-    """The three tables of metrics cover the images with a lesion, and are empty without any.
+    """The three tables of metrics cover the images with a lesion's mask, and `boxes` those with
+    boxes. `dice` and `iou` repeat `per_image_mean`.
 
-    `dice` and `iou` repeat `per_image_mean`. A figure is None where nothing measured it.
+    A table is empty and a figure is None where nothing measured it.
     """
 
     images: int
@@ -39,6 +48,7 @@ class Scores:
     per_image_mean: dict[str, float]
     per_image_deviation: dict[str, float]
     pooled: dict[str, float]
+    boxes: dict[str, float]
     lesions: int
     lesion_recall: float | None
     lesion_free_images: int
@@ -67,9 +77,14 @@ def score_samples(
         picture, truth = sample.read()
         result = segment(picture)
         pixels = confusion(result.mask, truth)
-        found, lesions = lesions_found(result.mask, truth)
-        metrics = pixels.metrics() if truth.any() else None
-        return ImageScore(str(sample.image), bool(result.lesions), pixels, metrics, lesions, found)
+        marks, metrics, counts = [lesion.box for lesion in result.lesions], None, None
+        if boxes := sample.boxes(picture):
+            counts = count_boxes(marks, boxes)
+            found, lesions = counts.found, len(boxes)
+        else:
+            found, lesions = lesions_found(result.mask, truth)
+            metrics = pixels.metrics() if truth.any() else None
+        return ImageScore(str(sample.image), bool(marks), pixels, metrics, lesions, found, counts)
 
     rows = []
     for row in map_in_order(score, samples, lanes):
@@ -83,7 +98,8 @@ def _summarise(rows: list[ImageScore]) -> Scores:
     columns = {name: [table[name] for table in tables] for name in METRICS if tables}
     mean = {name: fmean(values) for name, values in columns.items()}
     counts = zip(*(row.pixels for row in rows if row.metrics), strict=True)
-    clear = [row.marked for row in rows if not row.metrics]
+    clear = [row.marked for row in rows if not (row.metrics or row.boxes)]
+    boxed = [row.boxes for row in rows if row.boxes]
     lesions = sum(row.lesions for row in rows)
     return Scores(
         images=len(rows),
@@ -92,6 +108,7 @@ def _summarise(rows: list[ImageScore]) -> Scores:
         per_image_mean=mean,
         per_image_deviation={name: pstdev(values) for name, values in columns.items()},
         pooled=Confusion(*map(sum, counts)).metrics() if tables else {},
+        boxes=BoxCounts(*map(sum, zip(*boxed, strict=True))).metrics() if boxed else {},
         lesions=lesions,
         lesion_recall=sum(row.lesions_found for row in rows) / lesions if lesions else None,
         lesion_free_images=len(clear),

@@ -36,10 +36,12 @@ class Encoder(_Pyramid):
         if ":" in name or not timm.is_model(name):
             raise ModelError(f"{name!r} is not a timm model; see timm.list_models()")
         is_swin = name.startswith("swin")
-        sizing: dict[str, Any] = {"img_size": input_size[::-1]} if is_swin else {}
+        options: dict[str, Any] = {"img_size": input_size[::-1]} if is_swin else {}
+        if name.startswith("tf_"):
+            options["pad_type"] = ""  # TensorFlow's lopsided padding would cost a copy of each map
         try:
             features: Any = timm.create_model(
-                name, pretrained, features_only=True, out_indices=(-4, -3, -2, -1), **sizing
+                name, pretrained, features_only=True, out_indices=(-4, -3, -2, -1), **options
             )
         except (OSError, RuntimeError) as error:
             raise ModelError(f"cannot load the encoder {name}: {one_line(error)}") from error

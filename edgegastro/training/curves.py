@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 PANELS = {
     "loss": "Training loss",
     "dice": "Validation Dice",
+    "box_f1": "Validation F1 on boxes",
     "lesion_free_marked": "Lesion-free validation images marked",
 }
 

@@ -20,6 +20,7 @@ from edgegastro.training.run_folder import RunFolder
 from edgegastro.training.task import SegmentationTask
 
 FALSE_MARK_COST = 0.1  # marking ten points more of the lesion-free images costs 0.01 Dice
+BOX_WORTH = 0.1  # ten points of F1 on boxes are worth 0.01 Dice
 EpochReport = Callable[[dict[str, Any]], None]
 
 
@@ -91,6 +92,6 @@ class EpochKeeper(lightning.Callback):
         """Score with the runtime's own code, at each mask's own size."""
         infer = partial(run_network, self.task.averaged.eval())
         scores = score_samples(partial(detect, infer, self.run.manifest), self.run.split.validation)
-        marked = scores.lesion_free_marked
-        merit = (scores.dice or 0) - FALSE_MARK_COST * (marked or 0)
-        return {"dice": scores.dice, "lesion_free_marked": marked, "merit": merit}
+        marked, box_f1 = scores.lesion_free_marked, scores.boxes.get("f1")
+        merit = (scores.dice or 0) + BOX_WORTH * (box_f1 or 0) - FALSE_MARK_COST * (marked or 0)
+        return {"dice": scores.dice, "box_f1": box_f1, "lesion_free_marked": marked, "merit": merit}

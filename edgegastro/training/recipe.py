@@ -47,6 +47,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     augmentation: Literal["paper", "cameras"]
     lesion_free_share: Probability
     clear_crop_share: Share
+    cover_share: Share
     paste_share: Share
 
 

@@ -78,7 +78,7 @@ class RunFolder:
 
     def save_history(self, rows: list[dict[str, Any]]) -> None:
         text = io.StringIO()
-        writer = csv.DictWriter(text, ["epoch", "loss", "dice", "lesion_free_marked", "merit"])
+        writer = csv.DictWriter(text, ["epoch", "loss", "dice", "box_f1", "lesion_free_marked", "merit"])
         writer.writeheader()
         writer.writerows(rows)
         write_atomically(self.path / "history.csv", text.getvalue().encode())

@@ -46,6 +46,12 @@ def random_light(picture: Array, rng: Generator) -> Array:
     return picture
 
 
+def narrow_band(picture: Array, rng: Generator) -> Array:
+    """Roughly as under green and blue light alone: brown vessels on a grey-green ground."""
+    mixing = np.array([[0.25, 0.75, 0], [0.15, 0.3, 0.6], [0.1, 0.1, 0.75]])
+    return cv2.transform(picture, np.diag(rng.uniform(0.95, 1.3, 3)) @ mixing)
+
+
 def random_signal(picture: Array, rng: Generator) -> Array:
     """Defocus, motion or edge enhancement, then noise and compression."""
     optics = rng.random()

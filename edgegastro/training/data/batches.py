@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 from torch.utils.data import Dataset, Sampler
@@ -13,21 +14,33 @@ from edgegastro.errors import InputError
 from edgegastro.field_of_view import view_of_still
 from edgegastro.parallel import map_in_order, usable_cores
 from edgegastro.preprocess import matching_mask, model_input
-from edgegastro.training.data import appearance, geometry
+from edgegastro.training.data import appearance, geometry, scenes
 from edgegastro.training.recipe import Recipe
 from edgegastro.video.frame import as_frame
 from edgegastro.video.shrink import smooth_resize
 
 CACHED_EXAMPLES = 2048
+SURE_PART = 0.5  # of a box's width and height; people draw boxes loosely
 
 
 @lru_cache(CACHED_EXAMPLES)
 def prepared(sample: Sample, size: Size) -> tuple[Array, Array]:
-    """A sample through the runtime's pre-processing, with its mask to match."""
-    picture, mask = sample.read()
+    """A sample through the runtime's pre-processing, with its mask to match.
+
+    The mask has two channels from 0 to 255: what surely is lesion, and what may be.
+    """
+    picture, possible = sample.read()
+    sure = possible
+    if boxes := sample.boxes(picture):
+        cores = np.zeros(possible.shape, np.uint8)
+        for x0, y0, x1, y1 in boxes:
+            axes = SURE_PART * (x1 - x0), SURE_PART * (y1 - y0)
+            cv2.ellipse(cores, (((x0 + x1) / 2, (y0 + y1) / 2), axes, 0), (1,), cv2.FILLED)
+        sure = cores.view(bool) & possible
     frame = as_frame(picture)
     view = view_of_still(frame)
-    return model_input(frame, view, size), matching_mask(mask, view, size)
+    mask = np.dstack([matching_mask(bound, view, size) for bound in (sure, possible)])
+    return model_input(frame, view, size), mask
 
 
 def check_readable(samples: Sequence[Sample], size: Size) -> None:
@@ -72,7 +85,7 @@ class Examples(Dataset[tuple[Array, Array]]):
             picture = appearance.random_hsv(picture, rng)
         width, height = self.recipe.input_size
         target = smooth_resize(mask, (width // 2, height // 2))
-        return picture, target[None].astype(np.float32) / 255
+        return picture, target.transpose(2, 0, 1).astype(np.float32) / 255
 
     def _through_another_camera(
         self, picture: Array, mask: Array, rng: Generator
@@ -83,24 +96,36 @@ class Examples(Dataset[tuple[Array, Array]]):
         picture, mask = geometry.random_camera(picture, mask, self.recipe.input_size, rng)
         if rng.random() < 0.85:
             picture = appearance.random_light(picture, rng)
+        if rng.random() < 0.06:
+            picture = appearance.narrow_band(picture, rng)
         picture = appearance.random_signal(picture, rng)
         if rng.random() < 0.4:
             return geometry.random_aperture(picture, mask, rng)
         return picture, mask
 
     def _scene(self, index: int, rng: Generator) -> tuple[Array, Array]:
-        if index < len(self.annotated):
-            picture, mask = prepared(self.annotated[index], self.working_size)
-            if rng.random() >= self.recipe.clear_crop_share:
-                return picture, mask
-            if (crop := geometry.lesion_free_crop(picture, mask, rng)) is None:
-                return picture, mask
-            picture, mask = smooth_resize(crop, self.working_size), np.zeros_like(mask)
-        else:
+        if index >= len(self.annotated):
             picture, mask = self._draw(self.lesion_free, rng)
+        else:
+            picture, mask = prepared(self.annotated[index], self.working_size)
+            if (clear := self._without_lesions(picture, mask, rng)) is None:
+                if rng.random() < self.recipe.cover_share:
+                    picture = scenes.cover_mucosa(picture, mask, rng)
+                return picture, mask
+            picture, mask = clear, np.zeros_like(mask)
         if rng.random() < self.recipe.paste_share:
-            return geometry.paste_lesion(picture, mask, *self._draw(self.annotated, rng), rng)
+            return scenes.paste_lesion(picture, mask, *self._draw(self.annotated, rng), rng)
         return picture, mask
+
+    def _without_lesions(self, picture: Array, mask: Array, rng: Generator) -> Array | None:
+        """Now and then, a lesion-free picture made from an annotated one."""
+        chance = rng.random()
+        if chance < self.recipe.clear_crop_share:
+            crop = scenes.lesion_free_crop(picture, mask, rng)
+            return None if crop is None else smooth_resize(crop, self.working_size)
+        if chance < self.recipe.clear_crop_share + self.recipe.cover_share:
+            return scenes.cover_lesions(picture, mask, rng)
+        return None
 
     def _draw(self, pool: Sequence[Sample], rng: Generator) -> tuple[Array, Array]:
         return prepared(pool[int(rng.integers(len(pool)))], self.working_size)
