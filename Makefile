@@ -2,7 +2,7 @@ PYTHON ?= python3
 BASE := .venv
 DEV := .venv-dev
 
-.PHONY: demo test lint benchmark polyp
+.PHONY: demo test lint benchmark gpu-check polyp
 
 demo: $(BASE)/installed
 	$(BASE)/bin/edgegastro demo --output build/demo.mp4 --overwrite
@@ -17,6 +17,10 @@ lint: $(DEV)/installed
 
 benchmark: $(DEV)/installed
 	$(DEV)/bin/pytest benchmarks
+
+# Uses the machine's own Python and packages, and installs nothing.
+gpu-check:
+	$(PYTHON) -m benchmarks.gpu_check build/gpu-check.json
 
 # Retrains the bundled model. EDGEGASTRO_DATA names the folder of data sets.
 polyp: DATA = --data $(EDGEGASTRO_DATA)/kvasir-seg --lesion-free $(EDGEGASTRO_DATA)/cp-child/train/no-polyp

@@ -1,9 +1,13 @@
 # For Jetson Orin on JetPack 6.1 or 6.2. The base image brings CUDA and TensorRT.
 ARG BASE=nvcr.io/nvidia/l4t-jetpack:r36.4.0
+FROM $BASE AS plugin
+RUN --mount=target=/source CUDAARCHS=87 /source/docker/build-plugin.sh /opt/plugin
+
 FROM $BASE
 ARG CUDA_MAJOR=12
 RUN --mount=target=/source /source/docker/prepare-system.sh python3-venv
 RUN --mount=target=/source PIP_NO_CACHE_DIR=1 /source/deploy/install-jetpack.sh /opt/edgegastro
+COPY --from=plugin /opt/plugin /usr/local
 ENV PATH=/opt/edgegastro/bin:$PATH \
     EDGEGASTRO_CACHE=/var/cache/edgegastro \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility,graphics,display

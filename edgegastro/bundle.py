@@ -2,24 +2,29 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-import msgspec
 
 from edgegastro.aliases import PathLike
 from edgegastro.errors import ModelError
 from edgegastro.files import write_atomically
 from edgegastro.manifest import FORMAT_VERSION, Manifest
+from edgegastro.records import from_json, to_json
 
 DEFAULT_MODEL = "polyp"
 MANIFEST_FILE = "manifest.json"
 ASSETS = Path(__file__).parent / "assets"
 TORCH_VARIANT = "torch"
 ONNX_PRECISIONS = ("fp32", "fp16", "int8")
+PLUGIN_VARIANT = "fp16-plugin"  # FP16 with plugin nodes, which only TensorRT runs
 
 
-class _Versioned(msgspec.Struct):
+def precision_of(variant: str) -> str:
+    return "fp16" if variant == PLUGIN_VARIANT else variant
+
+
+@dataclass
+class _Versioned:
     format_version: int
 
 
@@ -89,14 +94,16 @@ def open_bundle(model: "PathLike | Bundle" = DEFAULT_MODEL) -> Bundle:
         )
     try:
         text = path.read_text(encoding="utf-8-sig")
-        version = msgspec.json.decode(text, type=_Versioned).format_version
+        version = from_json(text, _Versioned).format_version
         if version != FORMAT_VERSION:
             raise ModelError(
                 f"{path} has format version {version}, and this release reads {FORMAT_VERSION}; "
                 "upgrade edgegastro"
             )
-        manifest = msgspec.json.decode(text, type=Manifest)
-    except (OSError, UnicodeError, msgspec.DecodeError) as error:
+        manifest = from_json(text, Manifest)
+        if unfit := manifest.unfit_keys():
+            raise ValueError(f"impossible {', '.join(unfit)}")
+    except (OSError, ValueError) as error:
         raise ModelError(f"{path} is damaged ({error}); copy the model again") from error
     bundle = Bundle(folder, manifest)
     for name in {*manifest.sha256, *(variant.file for variant in manifest.variants.values())}:
@@ -107,9 +114,8 @@ def open_bundle(model: "PathLike | Bundle" = DEFAULT_MODEL) -> Bundle:
 def write_bundle(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -> Bundle:
     """Write the files, then the manifest with their hashes."""
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    manifest = msgspec.structs.replace(manifest, sha256=hashes)
+    manifest = replace(manifest, sha256=hashes)
     for name, content in files.items():
         write_atomically(folder / name, content)
-    text = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
-    write_atomically(folder / MANIFEST_FILE, text)
+    write_atomically(folder / MANIFEST_FILE, to_json(manifest))
     return Bundle(folder, manifest)

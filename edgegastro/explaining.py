@@ -8,7 +8,7 @@ import numpy as np
 
 from edgegastro.aliases import Array, PathLike
 from edgegastro.bundle import open_bundle
-from edgegastro.detection import detect
+from edgegastro.detection import detector
 from edgegastro.errors import require_extra
 from edgegastro.field_of_view import view_of_still
 from edgegastro.files import check_outputs, write_atomically
@@ -35,7 +35,7 @@ def explain(
     check_outputs([path], [Path(image), *run.paths], overwrite=overwrite)
     network, frame = load_network(run), as_frame(picture)
     view = view_of_still(frame)
-    result = detect(partial(run_network, network), run.manifest, frame, view)
+    result = detector(partial(run_network, network), run.manifest)(frame)
     maps = grad_cam(
         network, model_input(frame, view, run.manifest.input_size), run.manifest.threshold
     )

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from edgegastro.aliases import Array, Box, Size
+from edgegastro.outlines import SUBPIXEL_BITS, fixed_point
 from edgegastro.video.frame import Frame
 from edgegastro.video.shrink import shrink
 
@@ -42,9 +43,9 @@ class FieldOfView:
         """255 inside the view and 0 outside, over `box` drawn at `size`."""
         if (box, size) not in self._masks:
             x0, y0, x1, y1 = box
-            points = (self.outline - (x0, y0)) * (size[0] / (x1 - x0), size[1] / (y1 - y0)) - 0.5
+            points = (self.outline - (x0, y0)) * (size[0] / (x1 - x0), size[1] / (y1 - y0))
             canvas = np.zeros(size[::-1], np.uint8)
-            cv2.fillConvexPoly(canvas, np.rint(points * 16).astype(np.int32), (255,), shift=4)
+            cv2.fillConvexPoly(canvas, fixed_point(points), (255,), shift=SUBPIXEL_BITS)
             self._masks[box, size] = canvas
         return self._masks[box, size]
 

@@ -3,17 +3,13 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
-from typing import cast
 
-import contourpy
 import cv2
 import numpy as np
 
 from edgegastro.aliases import Array, Box
 from edgegastro.field_of_view import FieldOfView
-
-SUBPIXEL_BITS = 4
+from edgegastro.outlines import SUBPIXEL_BITS, fixed_point, trace_regions
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +42,6 @@ class Result:
         return canvas.view(bool)
 
 
-def fixed_point(points: Array) -> Array:
-    """Points as OpenCV draws them, which puts whole numbers at pixel centres."""
-    return np.rint((points - 0.5) * (1 << SUBPIXEL_BITS)).astype(np.int32)
-
-
 def find_lesions(logits: Array, box: Box, threshold: float, min_area: float) -> list[Lesion]:
     """Outline the regions of a map that covers `box`, best first.
 
@@ -60,18 +51,10 @@ def find_lesions(logits: Array, box: Box, threshold: float, min_area: float) -> 
     if logits.max() <= level:
         return []
     rows, columns = logits.shape
-    # A repeated rim lets outlines reach the edge, half a cell beyond the outer samples.
-    padded = cv2.copyMakeBorder(logits, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
-    tracer = contourpy.contour_generator(z=padded, fill_type=contourpy.FillType.OuterOffset)
-    regions = cast(tuple[list[Array], list[Array]], tracer.filled(level, np.inf))
     origin = np.array(box[:2], np.float32)
     cell = np.array([(box[2] - box[0]) / columns, (box[3] - box[1]) / rows], np.float32)
     lesions = []
-    for points, starts in zip(*regions, strict=True):
-        in_cells = np.clip(points - 0.5, 0, (columns, rows)).astype(np.float32)
-        rings = [in_cells[start : end - 1] for start, end in pairwise(starts)]
-        if cv2.contourArea(rings[0]) < min_area * logits.size:
-            continue
+    for rings in trace_regions(logits, level, min_area * logits.size):
         outline, *holes = (ring * cell + origin for ring in rings)
         x0, y0 = outline.min(axis=0).tolist()
         x1, y1 = outline.max(axis=0).tolist()

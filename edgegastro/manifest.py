@@ -1,57 +1,76 @@
 """The contents of `manifest.json`, which describes a bundle or a training run."""
 
-from typing import Annotated, Any, Literal
-
-from msgspec import Meta, Struct
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
 
 FORMAT_VERSION = 1
-
-Side = Annotated[int, Meta(ge=32, le=2048, multiple_of=32)]
-Probability = Annotated[float, Meta(gt=0, lt=1)]
-Share = Annotated[float, Meta(ge=0, le=1)]
-FileName = Annotated[str, Meta(pattern=r"^\w[\w.-]*$")]
+SIDES = range(32, 2049, 32)
 
 
-class Network(Struct, frozen=True, forbid_unknown_fields=True):
+@dataclass(frozen=True)
+class Network:
     """What PyTorch needs to rebuild the network."""
 
     architecture: str
     encoder: str
 
 
-class Tolerance(Struct, frozen=True):
+@dataclass(frozen=True)
+class Tolerance:
     """How far a back end may be from a reference."""
 
     max_probability: float  # at any one place
     relative_logit: float  # the mean error, over the mean size of the logits plus 1
 
 
-class Variant(Struct, frozen=True):
+@dataclass(frozen=True)
+class Variant:
     """One runnable form of the model."""
 
-    file: FileName
+    file: str
     tolerance: Tolerance
 
 
-class Reference(Struct, frozen=True):
-    """A generated picture, and the logit map that PyTorch gave for it on the CPU."""
+@dataclass(frozen=True)
+class Reference:
+    """A generated picture, and the logits that PyTorch gave for it on the CPU."""
 
-    picture: FileName
-    logits: FileName
+    picture: str
+    logits: str
     marked: bool
 
 
-class Manifest(Struct, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
     format_version: int = FORMAT_VERSION
     name: str
     task: Literal["segmentation"]
     classes: list[str]
-    input_size: tuple[Side, Side]
+    input_size: tuple[int, int]
     preprocessing: Literal["field-of-view-rgb8"]
-    threshold: Probability
-    min_area: Share
+    threshold: float
+    min_area: float
     network: Network
-    variants: Annotated[dict[str, Variant], Meta(min_length=1)]
-    references: Annotated[list[Reference], Meta(min_length=1)]
-    sha256: dict[FileName, str]
+    variants: dict[str, Variant]
+    references: list[Reference]
+    sha256: dict[str, str]
     provenance: dict[str, Any]
+
+    def unfit_keys(self) -> list[str]:
+        """Those whose values have the right type, yet cannot be right."""
+        files = [variant.file for variant in self.variants.values()]
+        pictures = [name for one in self.references for name in (one.picture, one.logits)]
+        fit = {
+            "input_size": all(side in SIDES for side in self.input_size),
+            "threshold": 0 < self.threshold < 1,
+            "min_area": 0 <= self.min_area <= 1,
+            "variants": _are_file_names(files),
+            "references": _are_file_names(pictures),
+            "sha256": _are_file_names(list(self.sha256)),
+        }
+        return [key for key, is_fit in fit.items() if not is_fit]
+
+
+def _are_file_names(names: list[str]) -> bool:
+    return bool(names) and all(re.fullmatch(r"\w[\w.-]*", name) for name in names)

@@ -9,7 +9,6 @@ from edgegastro.aliases import PathLike, Progress, no_progress
 from edgegastro.backends import open_backend
 from edgegastro.bundle import DEFAULT_MODEL, open_bundle
 from edgegastro.datasets.folders import by_stem
-from edgegastro.detection import detect
 from edgegastro.errors import InputError
 from edgegastro.files import as_paths, check_outputs, write_atomically
 from edgegastro.images import encode_png, images_in, read_image
@@ -42,7 +41,7 @@ def predict(
 
         def write_mask(image: Path) -> str | None:
             try:
-                result = detect(busy.infer, bundle.manifest, read_image(image))
+                result = busy.detect(read_image(image))
             except InputError as error:
                 return str(error)
             write_atomically(masks[image], encode_png(result.mask * np.uint8(255)), sync=False)

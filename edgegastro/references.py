@@ -46,12 +46,15 @@ def reference_picture(bundle: Bundle, reference: Reference) -> Array:
     return to_rgb(load_image(path, bundle.read(reference.picture)), path)
 
 
-def check_references(infer: Infer, bundle: Bundle, variant: str, runner: str) -> Tolerance:
+def reference_logits(bundle: Bundle, reference: Reference) -> Array:
+    return np.load(io.BytesIO(bundle.read(reference.logits)))
+
+
+def check_references(infer: Infer, bundle: Bundle, allowed: Tolerance, runner: str) -> Tolerance:
     """Return the worst deviation from the references, or raise if it is past the tolerance."""
-    allowed = bundle.manifest.variants[variant].tolerance
     in_probability = in_logits = 0.0
     for reference in bundle.manifest.references:
-        expected = np.load(io.BytesIO(bundle.read(reference.logits)))
+        expected = reference_logits(bundle, reference)
         logits = infer(reference_picture(bundle, reference))
         if logits.shape != expected.shape:
             raise BackendError(f"{runner} gives a {logits.shape} map; expected {expected.shape}")

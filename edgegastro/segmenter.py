@@ -1,12 +1,11 @@
 """`Segmenter`: lesions in single pictures."""
 
-from edgegastro.aliases import Array, PathLike
+from edgegastro.aliases import PathLike
 from edgegastro.backends import open_backend
 from edgegastro.bundle import DEFAULT_MODEL, Bundle, open_bundle
 from edgegastro.closing import Closing
-from edgegastro.detection import detect
 from edgegastro.lesions import Result
-from edgegastro.video.frame import Frame
+from edgegastro.video.frame import Picture
 
 
 class Segmenter(Closing):
@@ -19,9 +18,9 @@ class Segmenter(Closing):
         self.bundle = open_bundle(model)
         self.backend = open_backend(self.bundle, backend)
 
-    def __call__(self, picture: Frame | Array) -> Result:
-        """`picture` is H x W x 3 uint8 RGB, or a `Frame`."""
-        return detect(self.backend.infer, self.bundle.manifest, picture)
+    def __call__(self, picture: Picture) -> Result:
+        """`picture` is H x W x 3 uint8 RGB, in NumPy or on the GPU, or a `Frame`."""
+        return self.backend.detect(picture)
 
     def close(self) -> None:
         self.backend.close()

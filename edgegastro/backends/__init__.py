@@ -41,9 +41,9 @@ def open_backend(bundle: Bundle, requested: str = "auto", cancel: Event | None =
         backend = load_engine(bundle, cancel)
     elif name == "torch":
         require_extra("train", "torch", "timm", "safetensors")
-        from edgegastro.backends.pytorch import TorchBackend
+        from edgegastro.backends.pytorch import open_torch
 
-        backend = TorchBackend(bundle)
+        backend = open_torch(bundle)
     else:
         from edgegastro.backends.onnx_runtime import OnnxRuntimeBackend
 

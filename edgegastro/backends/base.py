@@ -2,6 +2,7 @@
 
 import threading
 from abc import abstractmethod
+from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 
 import numpy as np
@@ -9,8 +10,14 @@ import numpy as np
 from edgegastro.aliases import Array
 from edgegastro.bundle import Bundle
 from edgegastro.closing import Closing
+from edgegastro.detection import detect
 from edgegastro.errors import BackendError, EdgeGastroError, InputError, one_line
+from edgegastro.field_of_view import FieldOfView
+from edgegastro.lesions import Result
+from edgegastro.manifest import Tolerance
+from edgegastro.preprocess import model_input
 from edgegastro.references import check_references
+from edgegastro.video.frame import Frame, Picture
 
 
 class Backend(Closing):
@@ -30,7 +37,7 @@ class Backend(Closing):
         self._closed = False
         try:
             self._load(self._resources)
-            self.deviation = check_references(self.infer, bundle, variant, str(self))
+            self.deviation = check_references(self.infer, bundle, self._tolerance(), str(self))
         except BaseException as error:
             self.close()
             if isinstance(error, EdgeGastroError) or not isinstance(error, Exception):
@@ -40,25 +47,37 @@ class Backend(Closing):
     def __str__(self) -> str:
         return f"{self.name} ({self.variant}, {self.device})"
 
+    def _tolerance(self) -> Tolerance:
+        return self.bundle.manifest.variants[self.variant].tolerance
+
     @abstractmethod
     def _load(self, resources: ExitStack) -> None:
         """Get ready to run, and leave in `resources` whatever must be released."""
 
     @abstractmethod
     def _run(self, picture: Array) -> Array:
-        """A logit map that later calls leave alone."""
+        """Logits that later calls leave alone."""
 
     def infer(self, picture: Array) -> Array:
-        """From the model's H x W x 3 uint8 input to its h x w float32 logits."""
+        """From the model's H x W x 3 uint8 input to its float32 logits."""
         if picture.shape != self.input_shape or picture.dtype != np.uint8:
             raise InputError(
                 f"the model takes uint8 {self.input_shape}; got {picture.dtype} {picture.shape}"
             )
+        return self._checked(lambda: self._run(np.ascontiguousarray(picture)))
+
+    def detect(self, picture: Picture, view: FieldOfView | None = None) -> Result:
+        return detect(self._look, self.bundle.manifest, picture, view)
+
+    def _look(self, frame: Frame, view: FieldOfView) -> Array:
+        return self.infer(model_input(frame, view, self.bundle.manifest.input_size))
+
+    def _checked(self, run: Callable[[], Array]) -> Array:
         with self._lock:
             if self._closed:
                 raise BackendError(f"{self} is closed")
             try:
-                logits = self._run(np.ascontiguousarray(picture))
+                logits = run()
             except EdgeGastroError:
                 raise
             except Exception as error:  # each library has error types of its own

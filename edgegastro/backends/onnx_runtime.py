@@ -47,4 +47,4 @@ class OnnxRuntimeBackend(Backend):
         self._input_name = self._session.get_inputs()[0].name
 
     def _run(self, picture: Array) -> Array:
-        return self._session.run(None, {self._input_name: picture[None]})[0][0, 0]
+        return self._session.run(None, {self._input_name: picture[None]})[0].squeeze()

@@ -9,17 +9,29 @@ from edgegastro.aliases import Array
 from edgegastro.backends.base import Backend
 from edgegastro.bundle import TORCH_VARIANT, Bundle
 from edgegastro.cuda.probe import gpu_is_present
+from edgegastro.errors import require_extra
 from edgegastro.networks import load_network, run_network
 
 log = logging.getLogger(__name__)
 
 
+def open_torch(run: Bundle) -> Backend:
+    if torch.cuda.is_available():
+        require_extra("cuda", "cuda", "cuda.bindings")
+        from edgegastro.backends.pytorch_gpu import TorchGpuBackend
+
+        return TorchGpuBackend(run, TORCH_VARIANT)
+    if gpu_is_present():
+        log.warning(
+            "This machine has an NVIDIA GPU that PyTorch cannot use, so the model runs on "
+            "the CPU: install a CUDA build of PyTorch that matches the driver"
+        )
+    return TorchBackend(run, TORCH_VARIANT)
+
+
 class TorchBackend(Backend):
     name = "torch"
     lanes = 1  # each calling thread would start a pool of its own
-
-    def __init__(self, bundle: Bundle) -> None:
-        super().__init__(bundle, TORCH_VARIANT)
 
     def __str__(self) -> str:
         return f"{self.name} ({self.device})"
@@ -27,14 +39,6 @@ class TorchBackend(Backend):
     def _load(self, resources: ExitStack) -> None:
         self._network = load_network(self.bundle)
         resources.callback(delattr, self, "_network")
-        if torch.cuda.is_available():
-            self.device = torch.cuda.get_device_name()
-            self._network.cuda()
-        elif gpu_is_present():
-            log.warning(
-                "This machine has an NVIDIA GPU that PyTorch cannot use, so the model runs on "
-                "the CPU: install a CUDA build of PyTorch that matches the driver"
-            )
 
     def _run(self, picture: Array) -> Array:
         return run_network(self._network, picture)

@@ -7,7 +7,7 @@ from typing import Any
 from cuda.bindings import driver
 
 from edgegastro.closing import Closing
-from edgegastro.errors import BackendError, one_line
+from edgegastro.errors import BackendError, InputError, one_line
 
 REMEDY = "check the NVIDIA driver, or use --backend onnxruntime"
 
@@ -51,6 +51,17 @@ class Device(Closing):
             yield
         finally:
             call("cuCtxPopCurrent")
+
+    def check_owns(self, address: int) -> None:
+        """Needs this GPU current. Memory from a pool belongs to no context."""
+        about = driver.CUpointer_attribute
+        wanted = [about.CU_POINTER_ATTRIBUTE_CONTEXT, about.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL]
+        context, ordinal = call("cuPointerGetAttributes", len(wanted), wanted, address)
+        if ordinal != 0 or int(context) not in (0, int(self._context or 0)):
+            raise InputError(
+                "the array is not in the primary context of the first visible GPU; set "
+                "CUDA_VISIBLE_DEVICES, and with pycuda import autoprimaryctx in place of autoinit"
+            )
 
     def close(self) -> None:
         if self._context is not None:

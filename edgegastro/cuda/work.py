@@ -27,6 +27,7 @@ class Buffer:
 class WorkQueue(Closing):
     def __init__(self) -> None:
         self._owned = ExitStack()
+        self._reusable: dict[tuple[str, int], Buffer] = {}
         # A blocking stream would wait for whatever the host runs on the default one.
         self._stream = call("cuStreamCreate", int(driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
         self._own("cuStreamDestroy", self._stream)
@@ -41,6 +42,14 @@ class WorkQueue(Closing):
         memory = (ctypes.c_uint8 * size).from_address(int(pinned))
         return Buffer(np.frombuffer(memoryview(memory), dtype).reshape(shape), int(on_device))
 
+    def reusable(self, role: str, size: int) -> Buffer:
+        """At least `size` bytes. Sizes go up in steps, so that a few buffers serve every call."""
+        step = max(4096, 1 << max(0, size.bit_length() - 4))
+        key = role, -(-size // step) * step
+        if key not in self._reusable:
+            self._reusable[key] = self.allocate(key[1:], np.uint8)
+        return self._reusable[key]
+
     def upload(self, buffer: Buffer) -> None:
         host, size = buffer.host.ctypes.data, buffer.host.nbytes
         call("cuMemcpyHtoDAsync", buffer.device_address, host, size, self._stream)
@@ -48,6 +57,15 @@ class WorkQueue(Closing):
     def download(self, buffer: Buffer) -> None:
         host, size = buffer.host.ctypes.data, buffer.host.nbytes
         call("cuMemcpyDtoHAsync", host, buffer.device_address, size, self._stream)
+
+    def follow(self, stream: int) -> None:
+        """Let later work wait for what is on another stream now."""
+        event = call("cuEventCreate", int(driver.CUevent_flags.CU_EVENT_DISABLE_TIMING))
+        try:
+            call("cuEventRecord", event, stream)
+            call("cuStreamWaitEvent", self._stream, event, 0)
+        finally:
+            call("cuEventDestroy", event)
 
     def wait(self) -> None:
         call("cuStreamSynchronize", self._stream)

@@ -1,17 +1,16 @@
 """Labelme's JSON files. Every shape counts as lesion, whatever its label."""
 
 import math
+from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
-from typing import Annotated
 
-import msgspec
 import numpy as np
-from msgspec import Meta
 from PIL import Image, ImageDraw
 
 from edgegastro.aliases import Array
 from edgegastro.errors import InputError
 from edgegastro.images import load_image, to_rgb
+from edgegastro.records import from_json
 
 BACKGROUND, IGNORED = "_background_", "__ignore__"
 LINE_WIDTH, POINT_RADIUS = 10, 5  # as in Labelme's own export
@@ -26,34 +25,40 @@ FEWEST_POINTS = {
     "points": 1,
     "mask": 2,
 }
-Coordinate = Annotated[float, Meta(gt=-1e5, lt=1e5)]
+MAX_COORDINATE = 1e5
 
 
-class Shape(msgspec.Struct):
+@dataclass
+class Shape:
     label: str
-    points: list[tuple[Coordinate, Coordinate]]
+    points: list[tuple[float, float]]
     shape_type: str | None = None  # early versions had only polygons
     mask: bytes | None = None
 
+    def __post_init__(self) -> None:
+        if any(abs(value) >= MAX_COORDINATE for point in self.points for value in point):
+            raise ValueError("a point lies far outside any image")
 
-class Annotation(msgspec.Struct, rename="camel"):
+
+@dataclass
+class Annotation:
     shapes: list[Shape]
-    image_path: str = ""
-    image_data: bytes | None = None
-    image_width: int | None = None
-    image_height: int | None = None
+    imagePath: str = ""
+    imageData: bytes | None = None
+    imageWidth: int | None = None
+    imageHeight: int | None = None
 
 
 def read_annotation(path: Path) -> Annotation:
     try:
-        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Annotation)
-    except (OSError, UnicodeError, msgspec.DecodeError) as error:
+        return from_json(path.read_text(encoding="utf-8-sig"), Annotation)
+    except (OSError, ValueError) as error:
         raise InputError(f"{path} is not a readable Labelme file in UTF-8 ({error})") from error
 
 
 def image_file(path: Path, annotation: Annotation) -> Path | None:
     """Where the file says, with either kind of slash; or else beside it, if it has been moved."""
-    named = PureWindowsPath(annotation.image_path)
+    named = PureWindowsPath(annotation.imagePath)
     places = path.parent / named.as_posix(), path.parent / named.name
     return next((place for place in places if place.is_file() and place != path), None)
 
@@ -61,13 +66,13 @@ def image_file(path: Path, annotation: Annotation) -> Path | None:
 def read_labelme(path: Path) -> tuple[Array, Array]:
     """The RGB picture and its bool mask."""
     annotation = read_annotation(path)
-    if annotation.image_data:
-        image = load_image(path, annotation.image_data)
+    if annotation.imageData:
+        image = load_image(path, annotation.imageData)
     elif file := image_file(path, annotation):
         image = load_image(file)
     else:
-        raise InputError(f"{path} needs the image {annotation.image_path}; put it beside the file")
-    drawn_on = annotation.image_width or image.width, annotation.image_height or image.height
+        raise InputError(f"{path} needs the image {annotation.imagePath}; put it beside the file")
+    drawn_on = annotation.imageWidth or image.width, annotation.imageHeight or image.height
     if drawn_on != image.size:
         raise InputError(
             f"{path} was drawn on a {drawn_on[0]}x{drawn_on[1]} image, but its image is "

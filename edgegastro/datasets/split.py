@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import msgspec
-
 from edgegastro.datasets.sample import Sample
 from edgegastro.datasets.tables import read_column
 from edgegastro.errors import InputError, ModelError
+from edgegastro.records import from_json
 
 SPLIT_FILE = "split.json"
 PARTS = {
@@ -28,10 +27,6 @@ class Split:
     train: list[Sample] = field(default_factory=list)
     validation: list[Sample] = field(default_factory=list)
 
-    def encode(self) -> bytes:
-        text = msgspec.json.encode(self, enc_hook=lambda path: str(path.absolute()))
-        return msgspec.json.format(text)
-
 
 def read_split(run: Path) -> Split:
     """Empty if the run has come without one."""
@@ -39,8 +34,8 @@ def read_split(run: Path) -> Split:
     if not path.exists():
         return Split()
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Split, dec_hook=lambda _, at: Path(at))
-    except (msgspec.DecodeError, TypeError) as error:
+        return from_json(path.read_bytes(), Split)
+    except ValueError as error:
         raise ModelError(f"{path} is damaged ({error}); restore or delete it") from error
 
 

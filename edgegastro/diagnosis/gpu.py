@@ -45,7 +45,11 @@ def _check_tensorrt(gpu_present: bool) -> Finding:
     try:
         detail = f"{library} {library_version(library)}"
         if gpu_present:
-            detail += f", engines in {cache_root() / str(this_gpu())}"
+            target = this_gpu()
+            detail += f", engines in {cache_root() / str(target)}"
+            from edgegastro.cuda.kernels import compile_source
+
+            compile_source("window_attention.cuh", target.gpu.split("-")[0])
     except BackendError as error:
         cause, _, remedy = str(error).rpartition("; ")
         return Finding("TensorRT", "problem", cause, remedy)

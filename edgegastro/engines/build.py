@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from edgegastro.aliases import PathLike, Progress, no_progress
 from edgegastro.backends import open_backend
-from edgegastro.bundle import DEFAULT_MODEL, ONNX_PRECISIONS, open_bundle
+from edgegastro.bundle import DEFAULT_MODEL, ONNX_PRECISIONS, PLUGIN_VARIANT, open_bundle
 from edgegastro.datasets.folders import read_samples
 from edgegastro.engines.cache import EngineCache
 from edgegastro.engines.candidates import Candidate, choose, try_candidate
@@ -41,7 +41,8 @@ def build_engines(
     """
     bundle = open_bundle(model)
     bundle.first_precision("fp16", "fp32")
-    precisions = [name for name in ONNX_PRECISIONS if name in bundle.manifest.variants]
+    known = *ONNX_PRECISIONS, PLUGIN_VARIANT
+    precisions = [name for name in bundle.manifest.variants if name in known]
     if target:
         if validate:
             raise InputError(

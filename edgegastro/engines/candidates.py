@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgegastro.backends.base import Backend
+from edgegastro.bundle import PLUGIN_VARIANT
 from edgegastro.datasets.sample import Sample
 from edgegastro.engines.cache import EngineCache
 from edgegastro.engines.loading import start_engine
@@ -63,9 +64,10 @@ def median_milliseconds(backend: Backend) -> float:
 
 
 def choose(candidates: Sequence[Candidate]) -> Candidate | None:
-    """FP16, or FP32 if that fails; INT8 only where it has earned its place."""
+    """The faster FP16, or FP32 if they fail; INT8 only where it has earned its place."""
     passed = {candidate.precision: candidate for candidate in candidates if not candidate.failure}
-    best = passed.get("fp16") or passed.get("fp32")
+    halves = [passed[name] for name in ("fp16", PLUGIN_VARIANT) if name in passed]
+    best = min(halves, key=lambda half: half.milliseconds or 0, default=passed.get("fp32"))
     if int8 := passed.get("int8"):
         int8.note = _objection(int8, best)
         best = best if int8.note else int8

@@ -1,17 +1,18 @@
 """Which engine `build` chose for a bundle on one particular GPU."""
 
 import logging
+from dataclasses import dataclass
 from pathlib import Path
-
-import msgspec
 
 from edgegastro.engines.cache import EngineCache
 from edgegastro.files import write_atomically
+from edgegastro.records import from_json, to_json
 
 log = logging.getLogger(__name__)
 
 
-class Choice(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class Choice:
     """`precision` is None where no engine passed. `engine` names the very file that did."""
 
     precision: str | None
@@ -19,15 +20,15 @@ class Choice(msgspec.Struct, frozen=True):
 
 
 def save_choice(cache: EngineCache, choice: Choice) -> None:
-    write_atomically(_path(cache), msgspec.json.encode(choice))
+    write_atomically(_path(cache), to_json(choice))
 
 
 def read_choice(cache: EngineCache) -> Choice | None:
     try:
-        return msgspec.json.decode(_path(cache).read_bytes(), type=Choice)
+        return from_json(_path(cache).read_bytes(), Choice)
     except FileNotFoundError:
         return None
-    except msgspec.DecodeError:
+    except ValueError:
         log.warning("Ignoring the damaged %s; run edgegastro build again", _path(cache))
         return None
 

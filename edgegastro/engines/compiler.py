@@ -1,6 +1,6 @@
 """ONNX in, engine out. This runs as a process of its own, because TensorRT can abort one.
 
-    python compiler.py LIBRARY GPU MODEL.onnx PLAN TIMING_CACHE
+    python -m edgegastro.engines.compiler LIBRARY GPU MODEL.onnx PLAN TIMING_CACHE
 
 GPU is an architecture such as sm89, or `current`. Each line on stdout is "DONE TOTAL".
 """
@@ -10,11 +10,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from edgegastro.engines.plugin import register_plugin
+
 
 def compile_engine(library: str, gpu: str, model: Path, plan: Path, timing_cache: Path) -> None:
     trt = import_module(library)
     logger = trt.Logger(trt.Logger.ERROR)
     builder = trt.Builder(logger)
+    register_plugin(library)
     # The flag's value differs between releases.
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, logger)

@@ -13,7 +13,8 @@ from edgegastro.aliases import PathLike, Progress
 from edgegastro.engines.library import RTX, Target
 from edgegastro.errors import BackendError, one_line
 
-COMPILER = Path(__file__).with_name("compiler.py")
+COMPILER = ["-m", "edgegastro.engines.compiler"]
+HOME = Path(__file__).parents[2]  # started there, the process imports this very package
 
 
 def compile_in_subprocess(
@@ -26,13 +27,15 @@ def compile_in_subprocess(
         model.write_bytes(onnx_model)
         timing_cache.write_bytes(timings)
         gpu = "current" if target.device_id else target.gpu
-        command: list[PathLike] = [sys.executable, COMPILER, target.library, gpu]
+        command: list[PathLike] = [sys.executable, *COMPILER, target.library, gpu]
         command += [model, plan, timing_cache]
         environment = _environment(target, scratch)
         with (
             log.open("wb") as sink,
             log.open(errors="replace") as lines,
-            subprocess.Popen(command, stdout=sink, stderr=sink, env=environment) as process,
+            subprocess.Popen(
+                command, stdout=sink, stderr=sink, env=environment, cwd=HOME
+            ) as process,
         ):
             messages = []
             try:

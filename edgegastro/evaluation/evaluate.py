@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
-
 from edgegastro.aliases import PathLike, Progress, no_progress
 from edgegastro.backends import open_backend
 from edgegastro.bundle import DEFAULT_MODEL, open_bundle
@@ -14,6 +12,7 @@ from edgegastro.errors import InputError, OutputError
 from edgegastro.evaluation.scores import Scores, score_backend
 from edgegastro.evaluation.worst_cases import draw_worst_cases
 from edgegastro.files import as_paths, check_outputs, write_atomically
+from edgegastro.records import to_json
 
 
 def evaluate(
@@ -51,7 +50,7 @@ def evaluate(
     with open_backend(bundle, backend) as opened:
         scores = score_backend(opened, samples, progress)
         if json_file:
-            write_atomically(Path(json_file), msgspec.json.format(msgspec.json.encode(scores)))
+            write_atomically(Path(json_file), to_json(scores))
         if sheet:
             write_atomically(Path(sheet), draw_worst_cases(opened, samples, scores))
     return scores

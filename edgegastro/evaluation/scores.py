@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from statistics import fmean, pstdev
 
 from edgegastro.aliases import Array, Progress, no_progress
 from edgegastro.backends.base import Backend
 from edgegastro.datasets.sample import Sample
-from edgegastro.detection import detect
 from edgegastro.evaluation.metrics import (
     METRICS,
     BoxCounts,
@@ -61,8 +59,7 @@ def score_backend(
     backend: Backend, samples: Sequence[Sample], progress: Progress = no_progress
 ) -> Scores:
     with backend.for_throughput() as busy:
-        segment = partial(detect, busy.infer, busy.bundle.manifest)
-        return score_samples(segment, samples, progress, busy.lanes)
+        return score_samples(busy.detect, samples, progress, busy.lanes)
 
 
 def score_samples(

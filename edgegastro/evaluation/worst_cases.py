@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from edgegastro.backends.base import Backend
 from edgegastro.datasets.sample import Sample
-from edgegastro.detection import detect
 from edgegastro.evaluation.scores import ImageScore, Scores
 from edgegastro.field_of_view import view_of_still
 from edgegastro.live.overlay import OUTLINE
@@ -21,7 +20,7 @@ def draw_worst_cases(backend: Backend, samples: Sequence[Sample], scores: Scores
     for sample, row in ranked[:CASES]:
         picture, truth = sample.read()
         view = view_of_still(as_frame(picture))
-        predicted = detect(backend.infer, backend.bundle.manifest, picture, view).mask
+        predicted = backend.detect(picture, view).mask
         tile = outline_on(tile_of(picture, view), truth, view, TRUTH)
         verdict = "marked" if row.marked else "not marked"
         figure = f"Dice {row.metrics['dice']:.2f}" if row.metrics else verdict

@@ -6,22 +6,19 @@ from functools import cache
 import cv2
 import numpy as np
 
-from edgegastro.aliases import Array
 from edgegastro.errors import InputError
 from edgegastro.field_of_view import FieldOfView
-from edgegastro.lesions import SUBPIXEL_BITS, fixed_point
 from edgegastro.live.label import stamp_label
 from edgegastro.live.results import StreamResult
+from edgegastro.outlines import SUBPIXEL_BITS, fixed_point
 from edgegastro.video.colour import Colour, conversion
 from edgegastro.video.formats import CHANNEL
-from edgegastro.video.frame import Frame, as_frame
+from edgegastro.video.frame import Frame, Picture, as_frame
 
 OUTLINE, BLACK = (0, 255, 96), (0, 0, 0)  # green is the colour that mucosa never has
 
 
-def draw_overlay(
-    picture: Frame | Array, result: StreamResult, *, keep_border: bool = True
-) -> Frame:
+def draw_overlay(picture: Picture, result: StreamResult, *, keep_border: bool = True) -> Frame:
     """A new frame in the same format, with outlines and the label; no other pixel changes.
 
     Without `keep_border`, all that lies outside the field of view is black.
@@ -32,7 +29,7 @@ def draw_overlay(
             f"the result is for {result.width}x{result.height}, "
             f"but the frame is {frame.width}x{frame.height}"
         )
-    canvas = frame.copy() if keep_border else _blanked(frame, result.view)
+    canvas = frame.copy() if keep_border else _blanked(frame.on_host(), result.view)
     rings = [ring for lesion in result.lesions for ring in (lesion.outline, *lesion.holes)]
     thickness = max(1, round(min(frame.size) / 360))
     for samples, (letters, x_step, y_step) in zip(canvas.planes, canvas.layout, strict=True):

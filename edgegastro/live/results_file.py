@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import IO, Any
 
-import msgspec
-
 from edgegastro.closing import Closing
 from edgegastro.files import writing
 from edgegastro.live.results import StreamResult
 from edgegastro.live.stream import Stream
+from edgegastro.records import to_json
 from edgegastro.version import __version__
 from edgegastro.video.frame import Frame
 
@@ -67,5 +66,5 @@ class ResultsFile(Closing):
 
 
 def _write(file: IO[bytes], line: dict[str, Any]) -> None:
-    file.write(msgspec.json.format(msgspec.json.encode(line), indent=0) + b"\n")
+    file.write(to_json(line, indent=0))
     file.flush()

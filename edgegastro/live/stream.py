@@ -15,7 +15,6 @@ from edgegastro.backends import choose_backend, open_backend
 from edgegastro.backends.base import Backend
 from edgegastro.bundle import DEFAULT_MODEL, Bundle, open_bundle
 from edgegastro.closing import Closing
-from edgegastro.detection import detect
 from edgegastro.errors import BackendError, InputError
 from edgegastro.field_of_view import FieldOfView, ViewFinder
 from edgegastro.lesions import Lesion
@@ -136,7 +135,7 @@ class Stream(Closing):
         if step.view is None:
             return replace(step, state=State.UNUSABLE)
         try:
-            found = detect(backend.infer, self.bundle.manifest, step.frame, step.view)
+            found = backend.detect(step.frame, step.view)
         except BackendError as fault:
             return replace(step, state=State.FAULT, error=str(fault))
         return replace(step, state=State.ACTIVE, lesions=found.lesions)

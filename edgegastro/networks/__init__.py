@@ -46,7 +46,7 @@ def load_network(run: Bundle) -> SegmentationNetwork:
 
 
 def run_network(network: nn.Module, picture: Array) -> Array:
-    """One picture's logit map, computed wherever the network's weights are."""
+    """One picture's logits, computed wherever the network's weights are."""
     with torch.inference_mode():
         batch = torch.tensor(picture[None], device=next(network.parameters()).device)
-        return network(batch)[0, 0].float().cpu().numpy()
+        return network(batch).squeeze().float().cpu().numpy()

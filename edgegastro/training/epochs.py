@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from edgegastro.aliases import Progress
-from edgegastro.detection import detect
+from edgegastro.detection import detector
 from edgegastro.errors import ModelError
 from edgegastro.evaluation.scores import score_samples
 from edgegastro.files import writing
@@ -91,7 +91,7 @@ class EpochKeeper(lightning.Callback):
     def _validate(self) -> dict[str, Any]:
         """Score with the runtime's own code, at each mask's own size."""
         infer = partial(run_network, self.task.averaged.eval())
-        scores = score_samples(partial(detect, infer, self.run.manifest), self.run.split.validation)
+        scores = score_samples(detector(infer, self.run.manifest), self.run.split.validation)
         marked, box_f1 = scores.lesion_free_marked, scores.boxes.get("f1")
         merit = (scores.dice or 0) + BOX_WORTH * (box_f1 or 0) - FALSE_MARK_COST * (marked or 0)
         return {"dice": scores.dice, "box_f1": box_f1, "lesion_free_marked": marked, "merit": merit}

@@ -1,5 +1,6 @@
 """A recipe: everything about a training run but its data."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,9 +9,12 @@ from msgspec import Meta
 
 from edgegastro.aliases import PathLike
 from edgegastro.errors import InputError
-from edgegastro.manifest import Network, Probability, Share, Side
+from edgegastro.manifest import SIDES, Network
 
 BUILT_IN = Path(__file__).parent / "recipes"
+Side = Annotated[int, Meta(ge=SIDES[0], le=SIDES[-1], multiple_of=SIDES.step)]
+Probability = Annotated[float, Meta(gt=0, lt=1)]
+Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1)]
 Rate = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(ge=0, le=100)]
@@ -68,8 +72,10 @@ def load_recipe(recipe: PathLike, **overrides: object) -> Recipe:
         for table in ("network", "head_weights"):
             if isinstance(own.get(table), dict):
                 own[table] = base[table] | own[table]
+        if unknown := set(own.get("network", ())) - {field.name for field in fields(Network)}:
+            raise InputError(f"{path}: unknown key {min(unknown)!r} in [network]")
         return msgspec.convert(base | own | given, Recipe)
-    except (msgspec.DecodeError, UnicodeError) as error:
+    except (msgspec.DecodeError, TypeError, UnicodeError) as error:
         raise InputError(f"recipe {recipe}: {error}") from error
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from edgegastro.errors import OutputError
 from edgegastro.files import write_atomically
 from edgegastro.manifest import Manifest, Variant
 from edgegastro.networks import build_network, run_network
+from edgegastro.records import to_json
 from edgegastro.references import TOLERANCES, make_references
 from edgegastro.training.curves import draw_curves
 from edgegastro.training.recipe import Recipe, load_recipe
@@ -63,7 +65,7 @@ class RunFolder:
         elif self.path.exists() and (self.path.is_file() or any(self.path.iterdir())):
             raise OutputError(f"{self.path} exists and is not a run; choose another --out")
         write_atomically(recipe_file, msgspec.toml.encode(self.recipe))
-        write_atomically(self.path / SPLIT_FILE, self.split.encode())
+        write_atomically(self.path / SPLIT_FILE, to_json(self.split))
 
     def save_model(self, weights: dict[str, Any], validation: dict[str, Any]) -> None:
         network = build_network(self.recipe.network, self.recipe.input_size).eval()
@@ -71,18 +73,16 @@ class RunFolder:
         references, files = make_references(lambda p: run_network(network, p), self.manifest)
         files[WEIGHTS_FILE] = safetensors.torch.save(network.state_dict())
         provenance = self.manifest.provenance | {"validation": validation}
-        manifest = msgspec.structs.replace(
-            self.manifest, references=references, provenance=provenance
-        )
+        manifest = replace(self.manifest, references=references, provenance=provenance)
         write_bundle(self.path, manifest, files)
 
     def save_history(self, rows: list[dict[str, Any]]) -> None:
         text = io.StringIO()
-        writer = csv.DictWriter(text, ["epoch", "loss", "dice", "box_f1", "lesion_free_marked", "merit"])
+        writer = csv.DictWriter(text, list({key: None for row in rows for key in row}))
         writer.writeheader()
         writer.writerows(rows)
         write_atomically(self.path / "history.csv", text.getvalue().encode())
-        if "dice" in rows[-1]:
+        if "merit" in rows[-1]:
             write_atomically(self.path / "curves.png", draw_curves(rows))
 
 

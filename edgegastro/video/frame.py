@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from edgegastro.aliases import Array, Size
+from edgegastro.cuda.arrays import CudaArray, DeviceArray, wrap_if_on_gpu
 from edgegastro.errors import InputError
 from edgegastro.video.colour import Colour, conversion, untagged_matrix
 from edgegastro.video.formats import CHANNEL, FORMATS, Plane, check_size, is_yuv, layout_of
@@ -16,7 +17,10 @@ from edgegastro.video.formats import CHANNEL, FORMATS, Plane, check_size, is_yuv
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """Native uint8 planes with their colour tags and time. The SDK never writes to them."""
+    """Native uint8 planes with their colour tags and time. The SDK never writes to them.
+
+    The planes are NumPy arrays, or else all are arrays on the GPU.
+    """
 
     planes: Sequence[Array] = field(repr=False)
     format: str = "rgb24"
@@ -30,6 +34,9 @@ class Frame:
 
     def __post_init__(self) -> None:
         layout = layout_of(self.format)
+        object.__setattr__(self, "planes", list(map(wrap_if_on_gpu, self.planes)))
+        if len({isinstance(plane, DeviceArray) for plane in self.planes}) > 1:
+            raise InputError("some planes are on the GPU and some are not; put all in one place")
         if len(self.planes) != len(layout) or not all(map(_is_plane, self.planes)):
             got = ", ".join(map(_describe, self.planes[:4]))
             raise InputError(f"{self.format} needs {len(layout)} uint8 plane(s); got {got}")
@@ -84,7 +91,15 @@ class Frame:
     def layout(self) -> tuple[Plane, ...]:
         return FORMATS[self.format]
 
+    @property
+    def on_gpu(self) -> bool:
+        return isinstance(self.planes[0], DeviceArray)
+
+    def on_host(self) -> "Frame":
+        return self.copy() if self.on_gpu else self
+
     def copy(self) -> "Frame":
+        """With NumPy planes of its own."""
         return replace(self, planes=[plane.copy() for plane in self.planes])
 
     def rgb(self) -> Array:
@@ -116,7 +131,7 @@ class Frame:
     def _channels(self) -> list[Array]:
         """R, G, B or Y, U, V, each at the resolution that it is stored in."""
         channels = {}
-        for samples, plane in zip(self.planes, self.layout, strict=True):
+        for samples, plane in zip(self.on_host().planes, self.layout, strict=True):
             parts = cv2.split(samples) if samples.ndim == 3 else [samples]
             for letter in set(plane.letters):
                 own = [part for part, of in zip(parts, plane.letters, strict=True) if of == letter]
@@ -125,14 +140,19 @@ class Frame:
         return [channels[index] for index in range(3)]
 
 
-def as_frame(picture: "Frame | Array") -> Frame:
+Picture = Frame | Array | CudaArray
+
+
+def as_frame(picture: Picture) -> Frame:
     if isinstance(picture, Frame):
         return picture
-    if not _is_plane(picture) or picture.shape[2:] != (3,):
+    rgb = wrap_if_on_gpu(picture)
+    if not _is_plane(rgb) or rgb.shape[2:] != (3,):
         raise InputError(
-            f"expected an H x W x 3 uint8 RGB NumPy array or a Frame; got {_describe(picture)}"
+            "expected H x W x 3 uint8 RGB, in NumPy or on the GPU, or a Frame; "
+            f"got {_describe(rgb)}"
         )
-    return Frame([picture])
+    return Frame([rgb])
 
 
 def plane_view(buffer: Any, plane: Plane, size: Size, row_bytes: int, offset: int = 0) -> Array:
@@ -162,11 +182,12 @@ def _resample(channel: Array, size: Size) -> Array:
     return channel if channel.shape[::-1] == size else cv2.resize(channel, size)
 
 
-def _is_plane(value: object) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype == np.uint8 and value.ndim in (2, 3)
+def _is_plane(value: Any) -> bool:
+    is_array = isinstance(value, np.ndarray | DeviceArray)
+    return is_array and value.dtype == np.uint8 and len(value.shape) in (2, 3)
 
 
 def _describe(value: object) -> str:
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | DeviceArray):
         return f"a {value.dtype} array shaped {value.shape}"
     return f"a {type(value).__name__}"

@@ -1,5 +1,7 @@
 """Small RGB pictures straight from native planes: colour is converted after shrinking."""
 
+from collections.abc import Iterator
+
 import cv2
 
 from edgegastro.aliases import Array, Box, Size
@@ -8,29 +10,39 @@ from edgegastro.video.formats import CHANNEL
 from edgegastro.video.frame import Frame
 
 
+def taps(shape: tuple[int, ...], size: Size) -> int:
+    """Bilinear samples along each side of a new pixel: two where one would skip pixels."""
+    return 2 if shape[1] > 2 * size[0] or shape[0] > 2 * size[1] else 1
+
+
 def smooth_resize(samples: Array, size: Size) -> Array:
-    """Bilinear; where that would skip pixels, via twice the size, which is nearly an area mean."""
-    width, height = size
-    if samples.shape[1] > 2 * width or samples.shape[0] > 2 * height:
-        samples = cv2.resize(samples, (2 * width, 2 * height))
+    """Bilinear, or via twice the size, which is nearly an area mean."""
+    if taps(samples.shape, size) == 2:
+        samples = cv2.resize(samples, (2 * size[0], 2 * size[1]))
     return cv2.resize(samples, size)
 
 
-def _sample(samples: Array, size: Size) -> Array:
-    return cv2.resize(samples, size, interpolation=cv2.INTER_NEAREST)
+def cropped_planes(frame: Frame, box: Box) -> Iterator[tuple[Array, str, bool]]:
+    """Each plane's part in `box`, its letters, and whether it has enough detail to alias."""
+    x0, y0, x1, y1 = box
+    lines = 2 if frame.interlaced else 1  # one field alone shows no combing
+    for samples, (letters, x_step, y_step) in zip(frame.planes, frame.layout, strict=True):
+        part = samples[y0 // y_step : -(-y1 // y_step) : lines, x0 // x_step : -(-x1 // x_step)]
+        yield part, letters, letters not in ("U", "V", "UV")
 
 
 def shrink(frame: Frame, box: Box, size: Size, *, nearest: bool = False) -> Array:
     """The part of `frame` in `box` as a new RGB array of `size`."""
-    x0, y0, x1, y1 = box
+    if frame.on_gpu:
+        from edgegastro.cuda.reading import shared_reader
+
+        return shared_reader().shrink(frame, box, size, nearest=nearest)
     channels: dict[int, Array] = {}
-    for samples, (letters, x_step, y_step) in zip(frame.planes, frame.layout, strict=True):
-        part = samples[y0 // y_step : -(-y1 // y_step), x0 // x_step : -(-x1 // x_step)]
-        # Chroma has too little detail to alias, so one bilinear step does.
-        resize = cv2.resize if letters in ("U", "V", "UV") else smooth_resize
-        # One field alone shows no combing.
-        field = part[::2] if frame.interlaced else part
-        small = _sample(field, size) if nearest else resize(field, size)
+    for part, letters, detailed in cropped_planes(frame, box):
+        if nearest:
+            small = cv2.resize(part, size, interpolation=cv2.INTER_NEAREST)
+        else:
+            small = smooth_resize(part, size) if detailed else cv2.resize(part, size)
         if letters == "RGB":
             return small
         parts = cv2.split(small) if len(letters) > 1 else [small]

@@ -1,20 +1,27 @@
 """`export`: convert a run, check each file, and only then write the bundle."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
-from msgspec.structs import replace
-
 from edgegastro.aliases import PathLike, Progress, no_progress
-from edgegastro.bundle import MANIFEST_FILE, ONNX_PRECISIONS, Bundle, open_bundle, write_bundle
+from edgegastro.bundle import (
+    MANIFEST_FILE,
+    ONNX_PRECISIONS,
+    PLUGIN_VARIANT,
+    Bundle,
+    open_bundle,
+    precision_of,
+    write_bundle,
+)
 from edgegastro.errors import InputError
 from edgegastro.evaluation.scores import Scores
 from edgegastro.files import as_paths, check_outputs
 from edgegastro.manifest import Variant
 from edgegastro.networks import load_network, run_network
+from edgegastro.records import to_json
 from edgegastro.references import TOLERANCES, make_references
 from edgegastro_export.checking import check_variants
 from edgegastro_export.graph import to_onnx
@@ -38,6 +45,8 @@ def export(
 ) -> Bundle:
     """Write the bundle `out`, with one ONNX file for each of `precisions`.
 
+    A Swin network gets its FP16 file a second time, with plugin nodes for attention.
+
     `calibration` and `validate` default to the run's training and validation images. What was
     measured is in the bundle's `manifest.provenance["export"]`.
     """
@@ -46,8 +55,8 @@ def export(
     network = load_network(source)
     pytorch, size = partial(run_network, network), source.manifest.input_size
     references, files = make_references(pytorch, source.manifest)
-    variants = {p: Variant(f"model.{p}.onnx", TOLERANCES[p]) for p in precisions}
-    names = [MANIFEST_FILE, PEAKS_FILE, *files, *(variant.file for variant in variants.values())]
+    onnx_files = {variant: f"model.{variant}.onnx" for variant in (*precisions, PLUGIN_VARIANT)}
+    names = [MANIFEST_FILE, PEAKS_FILE, *files, *onnx_files.values()]
     check_outputs([Path(out, name) for name in names], source.paths, overwrite=overwrite)
     pictures, scored = separate(
         find_samples(source.folder, as_paths(calibration), as_paths(validate)),
@@ -57,14 +66,15 @@ def export(
     )
 
     lowered, peaks = lower(to_onnx(network, size), precisions, pictures, progress)
-    files[PEAKS_FILE] = msgspec.json.format(msgspec.json.encode(peaks))
-    files |= {variants[p].file: lowered[p].model.SerializeToString() for p in precisions}
+    files[PEAKS_FILE] = to_json(peaks)
+    variants = {key: Variant(onnx_files[key], TOLERANCES[precision_of(key)]) for key in lowered}
+    files |= {onnx_files[key]: one.model.SerializeToString() for key, one in lowered.items()}
     manifest = replace(source.manifest, variants=variants, references=references)
     variants, scores = check_variants(manifest, files, pytorch, scored, progress)
 
     measured = {key: _figures(value) for key, value in scores.items()}
-    for precision in precisions:
-        measured[precision] |= lowered[precision].notes
+    for variant, one in lowered.items():
+        measured[variant] |= one.notes
     report = {
         "calibration_images": len(pictures),
         "scored_images": len(scored),

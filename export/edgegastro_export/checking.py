@@ -1,22 +1,23 @@
 """Each file must match PyTorch and pass the accuracy gates before a bundle is written."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import msgspec
+import onnx
 
 from edgegastro.aliases import Progress
 from edgegastro.backends.onnx_runtime import OnnxRuntimeBackend
-from edgegastro.bundle import write_bundle
+from edgegastro.bundle import PLUGIN_VARIANT, write_bundle
 from edgegastro.datasets.sample import Sample
-from edgegastro.detection import detect
+from edgegastro.detection import detector
 from edgegastro.errors import ModelError
 from edgegastro.evaluation.gates import gate_failure
 from edgegastro.evaluation.scores import Scores, score_backend, score_samples
 from edgegastro.manifest import Manifest, Tolerance, Variant
 from edgegastro.references import TOLERANCES, Infer
+from edgegastro_export.attention import portable
 
 
 def check_variants(
@@ -27,8 +28,11 @@ def check_variants(
     progress: Progress,
 ) -> tuple[dict[str, Variant], dict[str, Scores]]:
     """The variants with their final tolerances, and the scores of PyTorch and of each."""
-    scores = {"pytorch": score_samples(partial(detect, pytorch, manifest), samples, progress)}
+    scores = {"pytorch": score_samples(detector(pytorch, manifest), samples, progress)}
     variants = dict(manifest.variants)
+    if plugin := variants.get(PLUGIN_VARIANT):  # a CPU runs it by its nodes' definition
+        spelled_out = portable(onnx.load_from_string(files[plugin.file]))
+        files = files | {plugin.file: spelled_out.SerializeToString()}
     with TemporaryDirectory() as scratch:
         trial = write_bundle(Path(scratch), manifest, files)
         for precision, variant in manifest.variants.items():
@@ -41,7 +45,7 @@ def check_variants(
                 )
             if precision == "int8":
                 tolerance = _int8_tolerance(backend.deviation)
-                variants[precision] = msgspec.structs.replace(variant, tolerance=tolerance)
+                variants[precision] = replace(variant, tolerance=tolerance)
     return variants, scores
 
 

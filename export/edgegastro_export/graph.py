@@ -1,6 +1,6 @@
-"""A PyTorch network as a simplified FP32 ONNX graph, and the basics of editing one."""
+"""A PyTorch network as a simplified FP32 ONNX graph."""
 
-from collections.abc import Mapping, Sequence
+import copy
 
 import onnx
 import onnxsim
@@ -8,15 +8,16 @@ import torch
 from torch import nn
 
 from edgegastro.aliases import Size
-
-OPSET, IR_VERSION = 19, 9  # every supported TensorRT parses these; 19 brought FP16 scales for Q/DQ
-INPUT, OUTPUT = "picture", "logits"
+from edgegastro.networks.window_attention import fuse_attention
+from edgegastro_export.attention import attend_as_node
+from edgegastro_export.editing import INPUT, OPSET, OUTPUT, with_nodes
 
 
 def to_onnx(network: nn.Module, input_size: Size) -> onnx.ModelProto:
+    """Swin's attention becomes plugin nodes, which `attention.portable` spells out."""
     width, height = input_size
     program = torch.onnx.export(
-        network,
+        fuse_attention(copy.deepcopy(network), attend_as_node),
         (torch.zeros(1, height, width, 3, dtype=torch.uint8),),
         input_names=[INPUT],
         output_names=[OUTPUT],
@@ -38,29 +39,6 @@ def to_onnx(network: nn.Module, input_size: Size) -> onnx.ModelProto:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     return model
-
-
-def float_tensors(model: onnx.ModelProto) -> set[str]:
-    graph, wanted = model.graph, onnx.TensorProto.FLOAT
-    values = (*graph.input, *graph.value_info, *graph.output)
-    return {
-        *(value.name for value in values if value.type.tensor_type.elem_type == wanted),
-        *(tensor.name for tensor in graph.initializer if tensor.data_type == wanted),
-    }
-
-
-def with_nodes(
-    model: onnx.ModelProto,
-    nodes: Sequence[onnx.NodeProto],
-    constants: Mapping[str, onnx.TensorProto],
-) -> onnx.ModelProto:
-    """A model with the same inputs and outputs, these nodes, and the constants that they use."""
-    used = {name for node in nodes for name in node.input}
-    weights = [tensor for name, tensor in constants.items() if name in used]
-    old = model.graph
-    graph = onnx.helper.make_graph(nodes, old.name, old.input, old.output, weights)
-    new = onnx.helper.make_model(graph, opset_imports=model.opset_import, ir_version=IR_VERSION)
-    return onnx.shape_inference.infer_shapes(new, strict_mode=True)
 
 
 def _use_global_pooling(model: onnx.ModelProto) -> None:

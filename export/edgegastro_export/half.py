@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from edgegastro_export.graph import OPSET, float_tensors, with_nodes
+from edgegastro_export.editing import OPSET, float_tensors, with_nodes
 
 FLOAT, HALF = int(TensorProto.FLOAT), int(TensorProto.FLOAT16)
 # Other cameras give larger values than the calibration images did.
@@ -72,5 +72,5 @@ def _name_in(name: str, element_type: int) -> str:
 
 def _must_be_float(node: onnx.NodeProto, index: int) -> bool:
     """True of Resize's scales, for one."""
-    inputs = onnx.defs.get_schema(node.op_type, OPSET).inputs
+    inputs = onnx.defs.get_schema(node.op_type, OPSET, node.domain).inputs
     return inputs[min(index, len(inputs) - 1)].type_str == "tensor(float)"

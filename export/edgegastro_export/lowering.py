@@ -8,6 +8,8 @@ import numpy as np
 import onnx
 
 from edgegastro.aliases import Array, Progress
+from edgegastro.bundle import PLUGIN_VARIANT
+from edgegastro_export.attention import plugin_nodes, portable
 from edgegastro_export.half import nodes_to_keep_in_fp32, to_fp16
 from edgegastro_export.int8 import quantise
 from edgegastro_export.probing import record_peaks
@@ -20,16 +22,24 @@ class Lowered:
 
 
 def lower(
-    graph: onnx.ModelProto, precisions: Sequence[str], pictures: list[Array], progress: Progress
+    traced: onnx.ModelProto, precisions: Sequence[str], pictures: list[Array], progress: Progress
 ) -> tuple[dict[str, Lowered], dict[str, float]]:
     """The graphs, and the peak of each tensor on `pictures` and on plain black and white."""
+    graph = portable(traced)
     extremes = [np.full_like(pictures[0], level) for level in (0, 255)]
     peaks = record_peaks(graph, [*pictures, *extremes])
     large = nodes_to_keep_in_fp32(graph, peaks)
     notes = {"kept_in_fp32": sorted(large)}
-    lowered = {"fp32": Lowered(graph)}
+    lowered = {"fp32": Lowered(graph)} if "fp32" in precisions else {}
     if "fp16" in precisions:
         lowered["fp16"] = Lowered(to_fp16(graph, large), notes)
+        attention = {node.name for node in plugin_nodes(traced)}
+        beside_plugins = nodes_to_keep_in_fp32(traced, peaks)
+        if attention and not attention & beside_plugins:  # the kernel takes only FP16
+            lowered[PLUGIN_VARIANT] = Lowered(
+                to_fp16(traced, beside_plugins),
+                {"kept_in_fp32": sorted(beside_plugins), "plugin_nodes": len(attention)},
+            )
     if "int8" in precisions:
         int8 = quantise(graph, pictures, peaks, large, progress)
         # A strongly typed engine would run the other layers in FP32 if they were left so.
@@ -37,6 +47,6 @@ def lower(
             to_fp16(int8.model, large),
             notes | {"int8_share": int8.arithmetic_share, "kept_in_float": int8.float_layers},
         )
-    for precision in precisions:
-        onnx.checker.check_model(lowered[precision].model, full_check=True)
-    return {precision: lowered[precision] for precision in precisions}, peaks
+    for one in lowered.values():
+        onnx.checker.check_model(one.model, full_check=True)
+    return lowered, peaks

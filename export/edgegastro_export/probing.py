@@ -8,7 +8,7 @@ import onnx
 from edgegastro.aliases import Array
 from edgegastro.backends.onnx_runtime import cpu_session
 from edgegastro.parallel import usable_cores
-from edgegastro_export.graph import INPUT, OUTPUT, float_tensors
+from edgegastro_export.editing import INPUT, OUTPUT, float_tensors
 
 
 def tensor_values(

@@ -14,7 +14,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from edgegastro.aliases import Array
-from edgegastro_export.graph import with_nodes
+from edgegastro_export.editing import with_nodes
 
 LEVELS = 127
 

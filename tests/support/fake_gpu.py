@@ -1,24 +1,20 @@
-"""A stand-in for the parts of CUDA and TensorRT that need a GPU.
+"""A stand-in for the parts of TensorRT that need a GPU, on top of `fake_driver`.
 
-Every call is checked against the real bindings' signature. Like a GPU, it runs queued work only
-when waited for, needs a current context, and forbids waiting or allocating during a capture. Its
-"engines" are ONNX files, which ONNX Runtime runs.
+Calls are checked against the real bindings. Its "engines" are ONNX files, which ONNX Runtime runs.
 """
 
-import ctypes
-import inspect
-import itertools
 import re
 import threading
 import time
 from functools import wraps
-from types import SimpleNamespace
 
 import numpy as np
+import onnx
 import tensorrt_rtx as trt
-from cuda.bindings import driver
 
 from edgegastro.backends.onnx_runtime import cpu_session
+from edgegastro_export.attention import portable
+from tests.support.fake_driver import FakeDriver
 
 RealRuntime = trt.Runtime
 
@@ -49,130 +45,6 @@ def like(real_class):
     return decorate
 
 
-class FakeDriver:
-    NEED_NO_CONTEXT = ("cuInit", "cuDevice", "cuCtxPush")
-
-    def __init__(self):
-        self.uuid, self.calls, self.failing = b"a" * 16, [], {}
-        self.alive, self.retained = {}, 0
-        self.queues, self.capturing = {}, {}
-        self._handles, self._thread = itertools.count(100), threading.local()
-
-    def install(self, monkeypatch):
-        for name in dir(self):
-            if name.startswith("cu"):
-                monkeypatch.setattr(driver, name, self._checked(name, getattr(driver, name)))
-
-    def _checked(self, name, real):
-        signature = inspect.signature(real)
-
-        def call(*arguments):
-            signature.bind(*arguments)
-            self.calls.append(name)
-            if name in self.failing:
-                return self.failing[name], None
-            if not name.startswith(self.NEED_NO_CONTEXT):
-                self.require_context()
-            result = getattr(self, name)(*arguments)
-            return (driver.CUresult.CUDA_SUCCESS,) + (() if result is None else (result,))
-
-        return call
-
-    @property
-    def contexts(self):
-        return vars(self._thread).setdefault("contexts", [])
-
-    def require_context(self):
-        assert self.contexts and self.retained, "no CUDA context is current on this thread"
-
-    def enqueue(self, stream, work):
-        self.capturing.get(int(stream), self.queues[int(stream)]).append(work)
-
-    def _create(self, kind, content=None):
-        handle = next(self._handles)
-        self.alive[handle] = content
-        return kind(handle)
-
-    def _allocate(self, size):
-        assert not self.capturing
-        memory = ctypes.create_string_buffer(b"\xff" * size, size)
-        self.alive[ctypes.addressof(memory)] = memory
-        return ctypes.addressof(memory)
-
-    def _destroy(self, handle):
-        del self.alive[int(handle)]
-
-    def _copy(self, target, source, size, stream):
-        def work():
-            assert len(self.alive[int(target)]) >= size <= len(self.alive[int(source)])
-            ctypes.memmove(int(target), int(source), size)
-
-        self.enqueue(stream, work)
-
-    cuMemFree = cuMemFreeHost = cuStreamDestroy = cuGraphDestroy = cuGraphExecDestroy = _destroy
-    cuMemcpyHtoDAsync = cuMemcpyDtoHAsync = _copy
-
-    def cuInit(self, flags):
-        assert flags == 0
-
-    def cuDeviceGet(self, ordinal):
-        return driver.CUdevice(ordinal)
-
-    def cuDeviceGetName(self, length, device):
-        return b"Stand-in GPU".ljust(length, b"\0")
-
-    def cuDeviceGetUuid(self, device):
-        assert hasattr(driver.CUuuid, "bytes")
-        return SimpleNamespace(bytes=self.uuid)
-
-    def cuDeviceGetAttribute(self, attribute, device):
-        return {"MAJOR": 8, "MINOR": 9}[attribute.name.rsplit("_")[-1]]
-
-    def cuDevicePrimaryCtxRetain(self, device):
-        self.retained += 1
-        return driver.CUcontext(1)
-
-    def cuDevicePrimaryCtxRelease(self, device):
-        self.retained -= 1
-
-    def cuCtxPushCurrent(self, context):
-        self.contexts.append(context)
-
-    def cuCtxPopCurrent(self):
-        return self.contexts.pop()
-
-    def cuMemHostAlloc(self, size, flags):
-        return self._allocate(size)
-
-    def cuMemAlloc(self, size):
-        return driver.CUdeviceptr(self._allocate(size))
-
-    def cuStreamCreate(self, flags):
-        stream = self._create(driver.CUstream)
-        self.queues[int(stream)] = []
-        return stream
-
-    def cuStreamSynchronize(self, stream):
-        assert not self.capturing
-        queue = self.queues[int(stream)]
-        while queue:
-            queue.pop(0)()
-
-    def cuStreamBeginCapture(self, stream, mode):
-        assert isinstance(mode, driver.CUstreamCaptureMode)
-        self.capturing[int(stream)] = []
-
-    def cuStreamEndCapture(self, stream):
-        return self._create(driver.CUgraph, self.capturing.pop(int(stream)))
-
-    def cuGraphInstantiate(self, graph, flags):
-        return self._create(driver.CUgraphExec, self.alive[int(graph)])
-
-    def cuGraphLaunch(self, replay, stream):
-        for work in self.alive[int(replay)]:
-            self.enqueue(stream, work)
-
-
 class FakeGpu:
     """`distort` and `delay` change what the engines of a precision give and how long they take."""
 
@@ -195,6 +67,8 @@ class FakeGpu:
 
 
 def precision_of(onnx_model):
+    if b"\x16ShiftedWindowAttention*" in onnx_model:
+        return "fp16-plugin"
     if b"QuantizeLinear" in onnx_model:
         return "int8"
     return "fp16" if b"_fp16" in onnx_model else "fp32"
@@ -215,7 +89,11 @@ class _Engine:
     num_io_tensors = 2
 
     def __init__(self, gpu, model):
-        self._gpu, self._precision, self._session = gpu, precision_of(model), cpu_session(model, 1)
+        self._gpu, self._precision = gpu, precision_of(model)
+        if self._precision == "fp16-plugin":
+            assert trt.get_plugin_registry().get_creator("ShiftedWindowAttention", "1", "")
+            model = portable(onnx.load_from_string(model)).SerializeToString()
+        self._session = cpu_session(model, 1)
         tensors = [*self._session.get_outputs(), *self._session.get_inputs()]  # any order may come
         self._tensors = {tensor.name: tensor for tensor in tensors}
 

@@ -1,0 +1,66 @@
+"""PyTorch on a GPU, in FP16, with the frame path and attention kernel that TensorRT uses."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+
+import torch
+from torch import Tensor
+
+from edgegastro.backends.gpu import GpuBackend
+from edgegastro.cuda.work import Buffer
+from edgegastro.manifest import Tolerance
+from edgegastro.networks import load_network
+from edgegastro.networks.window_attention import attend_on_gpu, fuse_attention
+from edgegastro.references import TOLERANCES
+
+
+class TorchGpuBackend(GpuBackend):
+    name = "torch"
+
+    def __str__(self) -> str:
+        return f"{self.name} (fp16, {self.device})"
+
+    def _tolerance(self) -> Tolerance:
+        return TOLERANCES["fp16"]
+
+    def _load_network(self) -> None:
+        self._stream = torch.cuda.ExternalStream(self._queue.handle)
+        self._pool = torch.cuda.graph_pool_handle()
+        with torch.cuda.stream(self._stream):
+            self._pictures, self._logits = on_gpu(self._input)[None], on_gpu(self._output)
+            network = fuse_attention(load_network(self.bundle), attend_on_gpu)
+            self._network = network.to(
+                self._pictures.device, torch.float16, memory_format=torch.channels_last
+            )
+
+    def _enqueue_network(self) -> None:
+        with torch.cuda.stream(self._stream), torch.no_grad():
+            self._logits.copy_(self._network(self._pictures).squeeze())
+
+    def _capture(self, enqueue: Callable[[], None]) -> Callable[[], None]:
+        # PyTorch must know of the capture, to keep the graph's memory from other tensors.
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
+            enqueue()
+
+        def replay() -> None:
+            with torch.cuda.stream(self._stream):
+                graph.replay()
+
+        return replay
+
+    def _release_network(self) -> None:
+        for name in ("_network", "_pictures", "_logits"):
+            vars(self).pop(name, None)
+        torch.cuda.empty_cache()  # what it has cached for this stream would never be used again
+
+
+def on_gpu(buffer: Buffer) -> Tensor:
+    """A tensor over a buffer's device memory."""
+    interface = {
+        "shape": buffer.host.shape,
+        "typestr": buffer.host.dtype.str,
+        "data": (buffer.device_address, False),
+        "version": 2,
+    }
+    return torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device="cuda")

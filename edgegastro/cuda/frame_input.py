@@ -1,0 +1,104 @@
+"""Feeding the frame kernel. Everything here needs the GPU's context to be current."""
+
+import struct
+from ctypes import c_int, c_void_p
+from typing import cast
+
+import numpy as np
+
+from edgegastro.aliases import Array, Box, Size
+from edgegastro.cuda.arrays import DeviceArray, speaks_dlpack
+from edgegastro.cuda.device import Device
+from edgegastro.cuda.kernels import launch
+from edgegastro.cuda.work import Buffer, WorkQueue
+from edgegastro.video.colour import conversion
+from edgegastro.video.formats import CHANNEL
+from edgegastro.video.frame import Frame
+from edgegastro.video.shrink import cropped_planes, taps
+
+# The CPU rounds Y, U and V to whole levels on its way, and the kernel does not.
+MAX_DIFFERENCE, MAX_MEAN_DIFFERENCE = 4, 1.0
+JOB = struct.Struct("Q3q3i4x" * 3 + "12f" + "Q")  # `Job` in frame_input.cuh
+THREADS = 128
+LEGACY_STREAM = 1
+
+
+class FrameInput:
+    def __init__(self, gpu: Device, queue: WorkQueue) -> None:
+        self._gpu, self._queue = gpu, queue
+
+    def stage(
+        self,
+        frame: Frame,
+        box: Box,
+        size: Size,
+        mask: Array | None = None,
+        *,
+        nearest: bool = False,
+    ) -> Buffer:
+        """One buffer with all that must go up: the job, the mask and a host frame's `box`."""
+        planes = list(cropped_planes(frame, box))
+        uploads = [] if frame.on_gpu else [part for part, _, _ in planes]
+        uploads += [] if mask is None else [mask]
+        buffer = self._queue.reusable("frame", JOB.size + sum(part.size for part in uploads))
+        used = JOB.size
+
+        def place(part: Array) -> tuple[int, tuple[int, ...]]:
+            nonlocal used
+            if isinstance(part, DeviceArray):
+                self.await_owner(part)
+                return part.address, part.strides
+            staged = buffer.host[used : used + part.size].reshape(part.shape)
+            np.copyto(staged, part)
+            used += part.size
+            return buffer.device_address + used - part.size, staged.strides
+
+        channels: dict[int, tuple[int, ...]] = {}
+        for part, letters, detailed in planes:
+            address, strides = place(part)
+            row_step, column_step, byte = *strides[:2], strides[-1]
+            count = 0 if nearest else taps(part.shape, size) if detailed else 1
+            for letter in set(letters):
+                first, last = letters.find(letter), letters.rfind(letter)
+                steps = row_step, column_step, (last - first) * byte
+                channels[CHANNEL[letter]] = address + first * byte, *steps, *part.shape[:2], count
+        JOB.pack_into(
+            cast(bytearray, buffer.host),
+            0,
+            *(value for index in range(3) for value in channels[index]),
+            *conversion(frame.colour, None).ravel().tolist(),
+            0 if mask is None else place(mask)[0],
+        )
+        return buffer
+
+    def enqueue(self, staged: Buffer, target: Buffer, size: Size) -> None:
+        self._queue.upload(staged)
+        blocks = -(-size[0] * size[1] // THREADS)
+        addresses = map(c_void_p, (staged.device_address, target.device_address))
+        arguments = *addresses, *map(c_int, size)
+        launch("frame_input.cuh", "frame_input", blocks, THREADS, self._queue.handle, arguments)
+
+    def shrink(
+        self,
+        frame: Frame,
+        box: Box,
+        size: Size,
+        mask: Array | None = None,
+        *,
+        nearest: bool = False,
+    ) -> Array:
+        """Run the kernel, and bring its picture to the host."""
+        length = size[0] * size[1] * 3
+        target = self._queue.reusable("picture", length)
+        self.enqueue(self.stage(frame, box, size, mask, nearest=nearest), target, size)
+        self._queue.download(target)
+        self._queue.wait()
+        return target.host[:length].reshape(size[1], size[0], 3).copy()
+
+    def await_owner(self, array: DeviceArray) -> None:
+        """Let the queue's later work wait for whatever its owner is still doing to `array`."""
+        self._gpu.check_owns(array.address)
+        if speaks_dlpack(array.owner):
+            array.owner.__dlpack__(stream=self._queue.handle)
+        else:  # pycuda names no stream even while its default one is busy
+            self._queue.follow(array.owner.__cuda_array_interface__.get("stream") or LEGACY_STREAM)

@@ -1,0 +1,1 @@
+../../cpp_plugins/window_attention.cuh

@@ -1,0 +1,33 @@
+"""The conventions of an exported graph, and the basics of editing one."""
+
+from collections.abc import Mapping, Sequence
+
+import onnx
+
+OPSET, IR_VERSION = 19, 9  # every supported TensorRT parses these; 19 brought FP16 scales for Q/DQ
+INPUT, OUTPUT = "picture", "logits"
+
+
+def float_tensors(model: onnx.ModelProto) -> set[str]:
+    graph, wanted = model.graph, onnx.TensorProto.FLOAT
+    values = (*graph.input, *graph.value_info, *graph.output)
+    return {
+        *(value.name for value in values if value.type.tensor_type.elem_type == wanted),
+        *(tensor.name for tensor in graph.initializer if tensor.data_type == wanted),
+    }
+
+
+def with_nodes(
+    model: onnx.ModelProto,
+    nodes: Sequence[onnx.NodeProto],
+    constants: Mapping[str, onnx.TensorProto],
+) -> onnx.ModelProto:
+    """A model with the same inputs and outputs, these nodes, and the constants that they use."""
+    used = {name for node in nodes for name in node.input}
+    weights = [tensor for name, tensor in constants.items() if name in used]
+    old = model.graph
+    graph = onnx.helper.make_graph(nodes, old.name, old.input, old.output, weights)
+    domains = {node.domain for node in nodes}
+    opsets = [opset for opset in model.opset_import if opset.domain in {"", *domains}]
+    new = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+    return onnx.shape_inference.infer_shapes(new, strict_mode=True)

@@ -1,0 +1,28 @@
+"""What can be tried of the GPU check on a CPU."""
+
+import subprocess
+import sys
+
+from benchmarks import gpu_speed
+from edgegastro.manifest import Network
+from tests.support.commands import ROOT
+
+WITHOUT_THE_REST = """
+import sys
+absent = "av hypothesis lightning matplotlib msgspec onnxruntime onnxsim sdl2 tensorrt_rtx tifffile"
+sys.modules.update(dict.fromkeys(absent.split()))
+import pytest, benchmarks.gpu_check
+sys.exit(pytest.main(["-q", "--confcutdir=tests/gpu", "tests/gpu", "-k", "takes_device_frames"]))
+"""
+
+
+def test_the_benchmarks_run_and_their_rivals_agree(stand_in, device):
+    rows = gpu_speed.attention(device, timer=lambda work: 1, compiler=lambda same: same)["stages"]
+    assert [row["side"] for row in rows] == [56, 56, 28, 28, 14, 14, 7]
+    small = Network("lite", "mobilenetv3_small_050"), (64, 64)
+    _, figures = gpu_speed.frame_to_outlines(10, small).values()
+    assert figures["lesions"] > 0
+
+
+def test_the_check_needs_only_the_listed_packages(stand_in):
+    subprocess.run([sys.executable, "-c", WITHOUT_THE_REST], cwd=ROOT, check=True)

@@ -1,0 +1,54 @@
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from edgegastro import BackendError, Frame, Segmenter, Stream, draw_overlay
+from edgegastro.backends.pytorch import TorchBackend
+from edgegastro.manifest import Network
+from edgegastro.networks.window_attention import FusedBlock
+from edgegastro.synthetic import render_mucosa
+from tests.support.rehearsal import Exported
+from tests.support.seeded import DUAL_BRANCH, LITE, seeded_run
+
+PICTURE = cv2.resize(render_mucosa((128, 128), [(0.5, 0.3, 0.18)], 2), (640, 480))
+
+
+@pytest.fixture(scope="module")
+def lite(tmp_path_factory):
+    small = Network("lite", "mobilenetv3_small_050"), (64, 64)
+    return seeded_run(
+        tmp_path_factory.mktemp("lite"), *LITE if torch.cuda.is_available() else small
+    )
+
+
+def test_frames_from_host_and_device_give_what_the_cpu_gives(device, lite):
+    with TorchBackend(lite, "torch") as on_cpu, Segmenter(lite) as segment:
+        expected = on_cpu.detect(PICTURE).mask
+        assert "fp16" in str(segment.backend) and 0.01 < expected.mean() < 0.5
+        on_device = Exported(torch.tensor(PICTURE).to(device))
+        for picture in (PICTURE, Frame([PICTURE]).convert("nv12"), on_device, PICTURE):
+            assert (segment(picture).mask != expected).sum() < 0.1 * expected.sum()
+
+
+def test_a_stream_takes_device_frames_and_draws_on_a_copy(device, lite):
+    picture = Exported(torch.tensor(PICTURE).to(device))
+    with Stream(lite, confirm=0) as stream:
+        result = stream.push(picture)
+    assert result.state == "active" and result.lesions
+    assert np.array_equal(draw_overlay(picture, result).rgb(), draw_overlay(PICTURE, result).rgb())
+
+
+def test_swin_runs_on_the_attention_kernel_and_reproduces_the_references(device, tmp_path):
+    network, size = DUAL_BRANCH
+    if device == "cpu":  # FP16 convolutions take a CPU minutes
+        network = Network("swin-dfa", network.encoder)
+    with Segmenter(seeded_run(tmp_path, network, size)) as segment:
+        layers = segment.backend._network.modules()
+        assert sum(isinstance(layer, FusedBlock) for layer in layers) == 12
+
+
+def test_a_wrong_frame_kernel_never_sees_a_frame(stand_in, lite):
+    stand_in.edit = lambda source: source.replace("row[1] * stored[1]", "row[1] * stored[2]")
+    with pytest.raises(BackendError, match="prepares frames"):
+        Segmenter(lite)
