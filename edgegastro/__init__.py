@@ -15,6 +15,10 @@ from edgegastro.live.overlay import draw_overlay
 from edgegastro.live.results import State, StreamResult, Summary
 from edgegastro.live.session import stream_video
 from edgegastro.live.stream import StopStream, Stream
+from edgegastro.pathology.classifier import Classified, Classifier, classify
+from edgegastro.pathology.regions import save_patches
+from edgegastro.pathology.slides import classify_slides
+from edgegastro.pathology.stain import Stain
 from edgegastro.predicting import predict
 from edgegastro.segmenter import Segmenter
 from edgegastro.version import __version__
@@ -24,6 +28,8 @@ from edgegastro.video.opening import open_video
 
 __all__ = [
     "BackendError",
+    "Classified",
+    "Classifier",
     "Colour",
     "EdgeGastroError",
     "Frame",
@@ -33,6 +39,7 @@ __all__ = [
     "OutputError",
     "Result",
     "Segmenter",
+    "Stain",
     "State",
     "StopStream",
     "Stream",
@@ -40,6 +47,8 @@ __all__ = [
     "Summary",
     "__version__",
     "build_engines",
+    "classify",
+    "classify_slides",
     "demo",
     "doctor",
     "draw_overlay",
@@ -48,5 +57,6 @@ __all__ = [
     "open_video",
     "predict",
     "read_image",
+    "save_patches",
     "stream_video",
 ]

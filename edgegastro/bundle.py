@@ -8,7 +8,7 @@ from pathlib import Path
 from edgegastro.aliases import PathLike
 from edgegastro.errors import ModelError
 from edgegastro.files import write_atomically
-from edgegastro.manifest import FORMAT_VERSION, Manifest
+from edgegastro.manifest import FORMAT_VERSION, Manifest, Task
 from edgegastro.records import from_json, to_json
 
 DEFAULT_MODEL = "polyp"
@@ -80,10 +80,18 @@ class Bundle:
         )
 
 
-def open_bundle(model: "PathLike | Bundle" = DEFAULT_MODEL) -> Bundle:
+def open_bundle(model: "PathLike | Bundle" = DEFAULT_MODEL, task: Task | None = None) -> Bundle:
     """Open a bundled model by name, or a bundle or run by folder, and check every file."""
-    if isinstance(model, Bundle):
-        return model
+    bundle = model if isinstance(model, Bundle) else _open(model)
+    if task and bundle.manifest.task != task:
+        commands = "classify or slide" if bundle.manifest.classifies else "stream or predict"
+        raise ModelError(
+            f"{bundle.manifest.name} is a model for {bundle.manifest.task}; use it with {commands}"
+        )
+    return bundle
+
+
+def _open(model: PathLike) -> Bundle:
     bundled = sorted(path.parent.name for path in ASSETS.glob(f"*/{MANIFEST_FILE}"))
     folder = ASSETS / model if model in bundled else Path(model).expanduser()
     path = folder / MANIFEST_FILE

@@ -27,4 +27,6 @@ def detect(
 
 def detector(infer: Infer, model: Manifest) -> Callable[[Picture], Result]:
     """`detect` for a bare network."""
-    return partial(detect, lambda *seen: infer(model_input(*seen, model.input_size)), model)
+    return partial(
+        detect, lambda frame, view: infer(model_input(frame, view, model.input_size)), model
+    )

@@ -14,6 +14,8 @@ from edgegastro.field_of_view import view_of_still
 from edgegastro.files import check_outputs, write_atomically
 from edgegastro.images import read_image
 from edgegastro.live.overlay import OUTLINE
+from edgegastro.pathology.classifier import softmax
+from edgegastro.pathology.patches import patch_input, read_patch
 from edgegastro.preprocess import model_input
 from edgegastro.sheets import TILE, draw_sheet, outline_on, tile_of
 from edgegastro.video.frame import as_frame
@@ -22,7 +24,7 @@ from edgegastro.video.frame import as_frame
 def explain(
     image: PathLike, model: PathLike, out: PathLike, *, overwrite: bool = False
 ) -> dict[str, Array]:
-    """Write `out/<stem>.png`, and return each layer's map, which covers the field of view.
+    """Write `out/<stem>.png`, and return each layer's map, which covers the field of view or patch.
 
     `model` is a training run: gradients need PyTorch.
     """
@@ -30,21 +32,29 @@ def explain(
     from edgegastro.networks import load_network, run_network
     from edgegastro.networks.grad_cam import grad_cam
 
-    picture, run = read_image(image), open_bundle(model)
-    path = Path(out, f"{Path(image).stem}.png")
+    run, path = open_bundle(model), Path(out, f"{Path(image).stem}.png")
+    manifest = run.manifest
+    picture = read_patch(image) if manifest.classifies else read_image(image)
     check_outputs([path], [Path(image), *run.paths], overwrite=overwrite)
-    network, frame = load_network(run), as_frame(picture)
-    view = view_of_still(frame)
-    result = detector(partial(run_network, network), run.manifest)(frame)
-    maps = grad_cam(
-        network, model_input(frame, view, run.manifest.input_size), run.manifest.threshold
-    )
+    network = load_network(run)
+    infer = partial(run_network, network)
+    if manifest.classifies:
+        seen, plain = patch_input(picture, manifest), cv2.resize(picture, TILE)
+        probabilities = softmax(infer(seen))
+        subject = f"{manifest.classes[probabilities.argmax()]} ({probabilities.max():.0%})"
+        tiles = [("patch", plain)]
+    else:
+        frame = as_frame(picture)
+        view, result = view_of_still(frame), detector(infer, manifest)(frame)
+        seen, plain = model_input(frame, view, manifest.input_size), tile_of(picture, view)
+        subject = (
+            "the marked region" if result.lesions else "the likeliest place; nothing is marked"
+        )
+        tiles = [("prediction", outline_on(plain, result.mask, view, OUTLINE))]
 
-    plain = tile_of(picture, view)
-    tiles = [("prediction", outline_on(plain, result.mask, view, OUTLINE))]
+    maps = grad_cam(network, seen, manifest.threshold)
     tiles += [(name, _heat_on(plain, heat)) for name, heat in maps.items()]
-    subject = "the marked region" if result.lesions else "the likeliest place; nothing is marked"
-    heading = f"Grad-CAM of {run.manifest.name} for {subject}. Each map has its own scale."
+    heading = f"Grad-CAM of {manifest.name} for {subject}. Each map has its own scale."
     write_atomically(path, draw_sheet(heading, tiles))
     return maps
 

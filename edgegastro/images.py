@@ -4,6 +4,7 @@ import io
 import logging
 import re
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -12,6 +13,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from edgegastro.aliases import Array, PathLike
 from edgegastro.errors import InputError, first_few, one_line
+from edgegastro.files import as_paths
 from edgegastro.video.formats import check_size
 
 SUFFIXES = {".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
@@ -20,12 +22,16 @@ NOTE_SUFFIXES = {".csv", ".db", ".ini", ".json", ".jsonl", ".md", ".ods", ".txt"
 log = logging.getLogger(__name__)
 
 
-def list_folder(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The images directly in `folder`, frame_2 before frame_10; and what else may hold pictures."""
+def visible_entries(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
     # Hidden files include the ._name.jpg stubs that macOS leaves on shared drives.
-    entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+
+
+def list_folder(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The images directly in `folder`, frame_2 before frame_10; and what else may hold pictures."""
+    entries = visible_entries(folder)
     images = [path for path in entries if path.suffix.lower() in SUFFIXES]
     others = [path for path in entries if path.suffix.lower() not in SUFFIXES | NOTE_SUFFIXES]
     if not images:
@@ -37,9 +43,41 @@ def list_folder(folder: Path) -> tuple[list[Path], list[Path]]:
 
 def images_in(folder: Path) -> list[Path]:
     images, others = list_folder(folder)
-    if others:
-        log.warning("Left out of %s, as no image: %s", folder, first_few([p.name for p in others]))
+    _warn_of([path.name for path in others], folder)
     return images
+
+
+def images_under(folder: Path) -> list[Path]:
+    """At any depth."""
+    found, others, places, seen = [], [], [folder], {folder.resolve()}
+    for place in places:
+        for path in sorted(visible_entries(place), key=_natural_order):
+            if path.suffix.lower() in SUFFIXES:
+                found.append(path)
+            elif not path.is_dir():
+                others += [] if path.suffix.lower() in NOTE_SUFFIXES else [path.name]
+            elif path.resolve() not in seen:  # links may form a loop
+                seen.add(path.resolve())
+                places.append(path)
+    if not found:
+        raise InputError(f"{folder} holds no images")
+    _warn_of(others, folder)
+    return found
+
+
+def _warn_of(others: list[str], folder: Path) -> None:
+    if others:
+        log.warning("Left out of %s, as no image: %s", folder, first_few(others))
+
+
+def find_images(given: PathLike | Sequence[PathLike], *, nested: bool = False) -> list[Path]:
+    """Files as they are given, and the images in any folders."""
+    found = []
+    for path in as_paths(given):
+        if not path.exists():
+            raise InputError(f"{path} does not exist")
+        found += (images_under if nested else images_in)(path) if path.is_dir() else [path]
+    return list(dict.fromkeys(found))
 
 
 def read_image(path: PathLike) -> Array:

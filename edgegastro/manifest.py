@@ -1,11 +1,13 @@
 """The contents of `manifest.json`, which describes a bundle or a training run."""
 
 import re
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Any, Final, Literal
 
 FORMAT_VERSION = 1
 SIDES = range(32, 2049, 32)
+MACENKO: Final = "patch-macenko-rgb8"
+Task = Literal["segmentation", "classification"]
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,7 @@ class Network:
 
     architecture: str
     encoder: str
+    sizes: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -45,17 +48,22 @@ class Reference:
 class Manifest:
     format_version: int = FORMAT_VERSION
     name: str
-    task: Literal["segmentation"]
+    task: Task
     classes: list[str]
     input_size: tuple[int, int]
-    preprocessing: Literal["field-of-view-rgb8"]
-    threshold: float
-    min_area: float
+    preprocessing: Literal["field-of-view-rgb8", "patch-rgb8", "patch-macenko-rgb8"]
+    threshold: float = 0.5
+    min_area: float = 0.0
+    patch_microns: float | None = None
     network: Network
-    variants: dict[str, Variant]
-    references: list[Reference]
-    sha256: dict[str, str]
-    provenance: dict[str, Any]
+    variants: dict[str, Variant] = field(default_factory=dict)
+    references: list[Reference] = field(default_factory=list)
+    sha256: dict[str, str] = field(default_factory=dict)
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def classifies(self) -> bool:
+        return self.task == "classification"
 
     def unfit_keys(self) -> list[str]:
         """Those whose values have the right type, yet cannot be right."""
@@ -65,6 +73,8 @@ class Manifest:
             "input_size": all(side in SIDES for side in self.input_size),
             "threshold": 0 < self.threshold < 1,
             "min_area": 0 <= self.min_area <= 1,
+            "classes": len(set(self.classes)) == len(self.classes) > self.classifies,
+            "preprocessing": self.preprocessing.startswith("patch") == self.classifies,
             "variants": _are_file_names(files),
             "references": _are_file_names(pictures),
             "sha256": _are_file_names(list(self.sha256)),

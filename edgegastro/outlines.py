@@ -26,7 +26,7 @@ def trace_regions(values: Array, level: float, min_area: float) -> list[list[Arr
     # inside it and those outside.
     fine = np.zeros((2 * len(padded) - 1, 2 * padded.shape[1] - 1), np.uint8)
     fine[::2, ::2] = padded > 0
-    spread = cv2.sepFilter2D(fine, -1, _SPREAD, _SPREAD)
+    spread: Array = cv2.sepFilter2D(fine, -1, _SPREAD, _SPREAD)
     borders, tree = cv2.findContours(spread >> 1, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
 
     def crossings(border: Array) -> Array:

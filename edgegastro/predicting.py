@@ -10,8 +10,8 @@ from edgegastro.backends import open_backend
 from edgegastro.bundle import DEFAULT_MODEL, open_bundle
 from edgegastro.datasets.folders import by_stem
 from edgegastro.errors import InputError
-from edgegastro.files import as_paths, check_outputs, write_atomically
-from edgegastro.images import encode_png, images_in, read_image
+from edgegastro.files import check_outputs, write_atomically
+from edgegastro.images import encode_png, find_images, read_image
 from edgegastro.parallel import map_in_order
 
 
@@ -28,16 +28,12 @@ def predict(
 
     An unreadable image does not stop the others: it is named in an error at the end.
     """
-    found = []
-    for path in as_paths(images):
-        if not path.exists():
-            raise InputError(f"{path} does not exist")
-        found += images_in(path) if path.is_dir() else [path]
+    found = find_images(images)
     masks = {image: Path(out, f"{stem}.png") for stem, image in by_stem(found).items()}
-    bundle = open_bundle(model)
+    bundle = open_bundle(model, "segmentation")
     check_outputs(masks.values(), [*found, *bundle.paths], overwrite=overwrite)
     failures = []
-    with open_backend(bundle, backend) as opened, opened.for_throughput() as busy:
+    with open_backend(bundle, backend, throughput=True) as busy:
 
         def write_mask(image: Path) -> str | None:
             try:

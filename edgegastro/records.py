@@ -20,7 +20,7 @@ def from_json(text: str | bytes, kind: type[Record]) -> Record:
 
 
 def to_json(record: object, indent: int = 2) -> bytes:
-    """With a line end. An `indent` of 0 gives one line."""
+    """With a line end. An `indent` of 0 gives one line, and -1 one without spaces."""
     import msgspec
 
     text = msgspec.json.encode(record, enc_hook=lambda path: str(Path.absolute(path)))

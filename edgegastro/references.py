@@ -11,7 +11,7 @@ from edgegastro.errors import BackendError
 from edgegastro.images import encode_png, load_image, to_rgb
 from edgegastro.lesions import find_lesions, probability
 from edgegastro.manifest import Manifest, Reference, Tolerance
-from edgegastro.synthetic import Polyp, render_mucosa
+from edgegastro.synthetic import Polyp, render_mucosa, render_tissue
 
 Infer = Callable[[Array], Array]
 # Wide enough for a GPU's TF32 and FP16 rounding, and far too tight for a wrong network.
@@ -30,9 +30,12 @@ def make_references(infer: Infer, model: Manifest) -> tuple[list[Reference], dic
     references = []
     files: dict[str, bytes] = {}
     for index, polyps in enumerate(SCENES):
-        picture = render_mucosa(model.input_size, polyps, seed=index)
-        logits = infer(picture)
-        lesions = find_lesions(logits, (0, 0, *model.input_size), model.threshold, model.min_area)
+        if model.classifies:
+            picture = render_tissue(model.input_size, 0.05 + 0.2 * index, seed=index)
+        else:
+            picture = render_mucosa(model.input_size, polyps, seed=index)
+        logits, whole = infer(picture), (0, 0, *model.input_size)
+        lesions = logits.ndim == 2 and find_lesions(logits, whole, model.threshold, model.min_area)
         reference = Reference(f"reference-{index}.png", f"reference-{index}.npy", bool(lesions))
         stored = io.BytesIO()
         np.save(stored, logits)

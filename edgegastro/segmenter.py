@@ -15,7 +15,7 @@ class Segmenter(Closing):
     """
 
     def __init__(self, model: PathLike | Bundle = DEFAULT_MODEL, backend: str = "auto") -> None:
-        self.bundle = open_bundle(model)
+        self.bundle = open_bundle(model, "segmentation")
         self.backend = open_backend(self.bundle, backend)
 
     def __call__(self, picture: Picture) -> Result:

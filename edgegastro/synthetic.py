@@ -1,4 +1,4 @@
-"""Rendered pictures of mucosa with or without a polyp. No model here is trained on them."""
+"""Rendered pictures of mucosa and of stained tissue. No model here is trained on them."""
 
 import cv2
 import numpy as np
@@ -34,6 +34,16 @@ def render_mucosa(size: Size, polyps: list[Polyp], seed: int = 0) -> Array:
         mottle = 0.12 * pits + 0.1 * _noise(size, round(5 / radius), rng)
         colour += cover[..., None] * (POLYP * (1 - mottle[..., None] * VESSEL_DARKENING) - colour)
     return _light(colour, relief)
+
+
+def render_tissue(size: Size, nuclei: float, seed: int = 0) -> Array:
+    """Like an H&E section: pink fibres, and purple nuclei on about that share of it."""
+    rng = np.random.default_rng(seed)
+    eosin = np.clip(0.6 + 0.3 * _noise(size, 9, rng) + 0.2 * _noise(size, size[1] // 4, rng), 0, 2)
+    spots = _noise(size, size[1] // 7, rng)
+    haematoxylin = np.clip(3 * (spots - np.quantile(spots, 1 - nuclei)), 0, 1.5) + 0.15 * eosin
+    density = np.dstack([haematoxylin, eosin]) @ np.array([[0.65, 0.7, 0.29], [0.15, 0.9, 0.4]])
+    return (240 * np.exp(-density)).astype(np.uint8)
 
 
 def _noise(size: Size, cells: int, rng: Generator) -> Array:

@@ -8,6 +8,7 @@ from edgegastro.bundle import Bundle
 from edgegastro.cuda.probe import gpu_is_present
 from edgegastro.engines.library import INSTALL_HINT, installed_library
 from edgegastro.errors import BackendError, require_extra
+from edgegastro.parallel import usable_cores
 
 BACKENDS = ("auto", "tensorrt", "onnxruntime", "torch")
 log = logging.getLogger(__name__)
@@ -31,8 +32,17 @@ def choose_backend(bundle: Bundle, requested: str = "auto") -> str:
     return "onnxruntime"
 
 
-def open_backend(bundle: Bundle, requested: str = "auto", cancel: Event | None = None) -> Backend:
-    """A back end that has reproduced the bundle's references. `cancel` stops an engine build."""
+def open_backend(
+    bundle: Bundle,
+    requested: str = "auto",
+    cancel: Event | None = None,
+    *,
+    throughput: bool = False,
+) -> Backend:
+    """A back end that has reproduced the bundle's references. `cancel` stops an engine build.
+
+    With `throughput`, it gives the most pictures a second to `lanes` threads, not the least delay.
+    """
     name = choose_backend(bundle, requested)
     backend: Backend
     if name == "tensorrt":
@@ -47,6 +57,7 @@ def open_backend(bundle: Bundle, requested: str = "auto", cancel: Event | None =
     else:
         from edgegastro.backends.onnx_runtime import OnnxRuntimeBackend
 
-        backend = OnnxRuntimeBackend(bundle)
+        # A picture for each core beats one picture on all of them: no core waits for another.
+        backend = OnnxRuntimeBackend(bundle, lanes=usable_cores() if throughput else 1)
     log.info("Model %s on %s", bundle.manifest.name, backend)
     return backend

@@ -3,7 +3,7 @@
 import threading
 from abc import abstractmethod
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext
 
 import numpy as np
 
@@ -85,10 +85,6 @@ class Backend(Closing):
         if not np.isfinite(logits).all():
             raise BackendError(f"{self} gave NaN or infinity; try another --backend")
         return logits
-
-    def for_throughput(self) -> AbstractContextManager["Backend"]:
-        """The same model, set up for the most pictures a second from `lanes` threads."""
-        return nullcontext(self)
 
     def close(self) -> None:
         with self._lock:

@@ -36,10 +36,6 @@ class OnnxRuntimeBackend(Backend):
         self.lanes = lanes
         super().__init__(bundle, variant or bundle.first_precision("fp32", "fp16"))
 
-    def for_throughput(self) -> Backend:
-        # A picture for each core beats one picture on all of them: no core waits for another.
-        return OnnxRuntimeBackend(self.bundle, self.variant, usable_cores())
-
     def _load(self, resources: ExitStack) -> None:
         model = self.bundle.read_variant(self.variant)
         self._session = cpu_session(model, usable_cores() // self.lanes)

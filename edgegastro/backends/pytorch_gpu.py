@@ -29,9 +29,8 @@ class TorchGpuBackend(GpuBackend):
         with torch.cuda.stream(self._stream):
             self._pictures, self._logits = on_gpu(self._input)[None], on_gpu(self._output)
             network = fuse_attention(load_network(self.bundle), attend_on_gpu)
-            self._network = network.to(
-                self._pictures.device, torch.float16, memory_format=torch.channels_last
-            )
+            network.to(self._pictures.device, torch.float16)
+            self._network = network.to(memory_format=torch.channels_last)
 
     def _enqueue_network(self) -> None:
         with torch.cuda.stream(self._stream), torch.no_grad():

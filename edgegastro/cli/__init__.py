@@ -6,6 +6,7 @@ import sys
 import click
 
 from edgegastro.cli.build import build
+from edgegastro.cli.classify import classify
 from edgegastro.cli.demo import demo
 from edgegastro.cli.doctor import doctor
 from edgegastro.cli.evaluate import evaluate
@@ -13,6 +14,7 @@ from edgegastro.cli.explain import explain
 from edgegastro.cli.export import export
 from edgegastro.cli.predict import predict
 from edgegastro.cli.shared import StderrHandler
+from edgegastro.cli.slide import slide
 from edgegastro.cli.stream import stream
 from edgegastro.cli.train import train
 from edgegastro.errors import EdgeGastroError, one_line
@@ -20,7 +22,19 @@ from edgegastro.version import __version__
 
 
 @click.group(
-    commands=[demo, stream, predict, evaluate, explain, train, export, build, doctor],
+    commands=[
+        demo,
+        stream,
+        predict,
+        classify,
+        slide,
+        evaluate,
+        explain,
+        train,
+        export,
+        build,
+        doctor,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="edgegastro")

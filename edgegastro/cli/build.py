@@ -6,7 +6,6 @@ import edgegastro
 from edgegastro.cli import shared
 from edgegastro.engines.candidates import Candidate
 from edgegastro.errors import BackendError
-from edgegastro.evaluation.scores import Scores
 
 
 @click.command()
@@ -19,24 +18,19 @@ def build(bundle: str, target: str | None, validate: tuple[Path, ...]) -> None:
         report = edgegastro.build_engines(
             bundle, target=target, validate=validate, progress=progress
         )
-    rows = [["CPU", "-", *_figures(report.baseline), "baseline"]] if report.baseline else []
-    rows += [
-        [one.precision, shared.cell(one.milliseconds, ".2f"), *_figures(one.scores), _verdict(one)]
-        for one in report.candidates
-    ]
+    figures = report.baseline.figures() if report.baseline else {}
+    rows = [["CPU", "-", *shared.figure_cells(figures), "baseline"]] if figures else []
+    for one in report.candidates:
+        own = one.scores.figures() if one.scores else dict.fromkeys(figures)
+        milliseconds = shared.cell(one.milliseconds, ".2f")
+        rows.append([one.precision, milliseconds, *shared.figure_cells(own), _verdict(one)])
     click.echo(f"Engines for {report.target}")
-    shared.print_table(["Engine", "ms", "Dice", "Lesion-free marked", "Result"], rows)
+    shared.print_table(["Engine", "ms", *shared.figure_titles(figures), "Result"], rows)
     for candidate in report.candidates:
         if candidate.engine:
             click.echo(candidate.engine)
     if not target and not report.chosen:
         raise BackendError("no engine passed on this GPU; --backend onnxruntime runs on the CPU")
-
-
-def _figures(scores: Scores | None) -> list[str]:
-    if scores is None:
-        return ["-", "-"]
-    return [shared.cell(scores.dice, ".4f"), shared.cell(scores.lesion_free_marked, ".1%")]
 
 
 def _verdict(candidate: Candidate) -> str:

@@ -5,6 +5,8 @@ import click
 
 import edgegastro
 from edgegastro.cli import shared
+from edgegastro.evaluation.classes import ClassScores
+from edgegastro.evaluation.scores import Scores
 
 TITLES = {"iou": "IoU", "f1": "F1"}
 
@@ -15,25 +17,69 @@ TITLES = {"iou": "IoU", "f1": "F1"}
 @shared.backend_option
 @shared.lesion_free_option
 @shared.split_option("Only its test images are scored.")
+@click.option(
+    "--map",
+    "renamed",
+    multiple=True,
+    metavar="THEIRS=OURS",
+    help="Rename a class. May be repeated.",
+)
 @click.option("--json", "json_file", type=shared.PATH, metavar="FILE", help="Save every score.")
-@click.option("--sheet", type=shared.PATH, metavar="PNG", help="Draw the worst cases.")
+@click.option(
+    "--sheet",
+    type=shared.PATH,
+    metavar="PNG",
+    help="Draw the worst cases, or the confusion matrix.",
+)
 @shared.overwrite_option
-def evaluate(dataset: Path, **options: Any) -> None:
-    """Score a model on a folder with images/ and masks/, or with Labelme files.
+def evaluate(dataset: Path, renamed: tuple[str, ...], **options: Any) -> None:
+    """Score a model on a folder with masks, Labelme files, Pascal VOC boxes or class folders.
 
     On a folder of images alone, it counts those that get a mark.
     """
+    if not all("=" in pair for pair in renamed):
+        raise click.UsageError("--map takes THEIRS=OURS.")
+    class_map = dict(pair.split("=", 1) for pair in renamed)
     with shared.progress_bar("Images") as progress:
-        scores = edgegastro.evaluate(dataset, progress=progress, **options)
+        scores = edgegastro.evaluate(dataset, class_map=class_map, progress=progress, **options)
+    if isinstance(scores, ClassScores):
+        _print_classes(scores)
+    else:
+        _print_lesions(scores)
+
+
+def _print_classes(scores: ClassScores) -> None:
+    keys = "precision", "recall", "f1", "auc"
+    rows = [
+        [name, str(table["images"]), *(shared.cell(table[key], ".4f") for key in keys)]
+        for name, table in scores.per_class.items()
+    ]
+    shared.print_table(["Class", "Images", "Precision", "Recall", "F1", "AUC"], rows)
+    click.echo(
+        f"Accuracy {scores.accuracy:.2%} of {scores.images}, macro F1 {scores.macro_f1:.4f}, "
+        f"macro AUC {shared.cell(scores.auc, '.4f')}"
+    )
+
+
+def _print_lesions(scores: Scores) -> None:
     if scores.pooled:
-        click.echo(f"Images with a lesion: {scores.images - scores.lesion_free_images}")
+        click.echo(
+            f"Images with a lesion's mask: {sum(bool(row.metrics) for row in scores.per_image)}"
+        )
         tables = scores.per_image_mean, scores.per_image_deviation, scores.pooled
         rows = [
             [TITLES.get(name, name.title()), *(f"{table[name]:.4f}" for table in tables)]
             for name in scores.pooled
         ]
         shared.print_table(["Metric", "Mean per image", "Deviation", "Pooled pixels"], rows)
+    if scores.boxes:
+        click.echo(
+            "Boxes: recall {recall:.3f}, precision {precision:.3f}, F1 {f1:.3f}".format(
+                **scores.boxes
+            )
+        )
+    if scores.lesions:
         click.echo(f"Lesion recall: {shared.cell(scores.lesion_recall, '.1%')} of {scores.lesions}")
     if scores.lesion_free_images:
-        kind = "Lesion-free images" if scores.pooled else "Images"
+        kind = "Lesion-free images" if scores.lesions else "Images"
         click.echo(f"{kind} marked: {scores.lesion_free_marked:.1%} of {scores.lesion_free_images}")

@@ -44,17 +44,22 @@ def _print_report(bundle: Bundle) -> None:
             [
                 name,
                 shared.cell(size, ".1f"),
-                shared.cell(figures["dice"], ".4f"),
-                shared.cell(figures["lesion_free_marked"], ".1%"),
+                *shared.figure_cells(figures),
                 shared.cell(figures.get("int8_share"), ".0%"),
                 str(len(figures["kept_in_fp32"])) if "kept_in_fp32" in figures else "-",
             ]
         )
-    columns = ["File", "MB", "Dice", "Lesion-free marked", "INT8 arithmetic", "Nodes kept in FP32"]
+    columns = [
+        "File",
+        "MB",
+        *shared.figure_titles(figures),
+        "INT8 arithmetic",
+        "Nodes kept in FP32",
+    ]
     shared.print_table(columns, rows)
     click.echo(
         f"Calibrated on {report['calibration_images']} images. Scored on "
-        f"{report['scored_images']} others, {report['lesion_free_images']} of them lesion-free.\n"
+        f"{report['scored_images']} others.\n"
         f"The largest value in the network is {report['largest_value']:.0f}; FP16 holds 65504.\n"
         f"Saved in {bundle.folder}"
     )

@@ -3,20 +3,29 @@
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from edgegastro.aliases import Progress
 from edgegastro.backends import BACKENDS
 from edgegastro.bundle import DEFAULT_MODEL
+from edgegastro.cohort import Cohort
+from edgegastro.errors import InputError
 
 PATH = click.Path(path_type=Path, readable=False)
 Command = TypeVar("Command", bound=Callable[..., None])
 LOG_INTERVAL = 15.0
+FIGURES = {
+    "dice": ("Dice", ".4f"),
+    "box_f1": ("F1 on boxes", ".3f"),
+    "lesion_free_marked": ("Lesion-free marked", ".1%"),
+    "accuracy": ("Accuracy", ".2%"),
+    "macro_f1": ("Macro F1", ".4f"),
+}
 
 model_option = click.option(
     "--model", default=DEFAULT_MODEL, help="A bundled model, a bundle or a training run."
@@ -30,6 +39,9 @@ lesion_free_option = click.option(
     type=PATH,
     metavar="DIR",
     help="Images with no lesion. May be repeated.",
+)
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="A Dask cluster that sees the same paths."
 )
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace outputs that exist.")
 
@@ -46,6 +58,25 @@ def split_option(purpose: str) -> Callable[[Command], Command]:
 
 def cell(value: float | None, style: str) -> str:
     return "-" if value is None else format(value, style)
+
+
+def figure_titles(figures: Mapping[str, Any]) -> list[str]:
+    return [title for key, (title, _) in FIGURES.items() if key in figures]
+
+
+def figure_cells(figures: Mapping[str, Any]) -> list[str]:
+    return [cell(figures[key], style) for key, (_, style) in FIGURES.items() if key in figures]
+
+
+def finish_cohort(cohort: Cohort, out: Path, describe: Callable[[dict[str, Any]], str]) -> None:
+    """Print a line for each input, and fail if any did."""
+    for path, summary in cohort.summaries.items():
+        click.echo(f"{path}: {describe(summary)}")
+    if cohort.summaries:
+        click.echo(f"Saved in {out}")
+    if failed := len(cohort.failures):
+        reasons = "; ".join(f"{path.name}: {why}" for path, why in cohort.failures.items())
+        raise InputError(f"{failed} of {failed + len(cohort.summaries)} failed. {reasons}")
 
 
 def print_table(columns: list[str], rows: list[list[str]]) -> None:

@@ -1,4 +1,5 @@
 import logging
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from edgegastro.cli import shared
     multiple=True,
     type=shared.PATH,
     metavar="DIR",
-    help="Has images/ and masks/, Labelme files, or train/ and val/. May be repeated.",
+    help="Annotated images or class folders, perhaps in train/ and val/. May be repeated.",
 )
 @shared.lesion_free_option
 @click.option("--out", required=True, type=shared.PATH, metavar="RUN", help="The run's folder.")
@@ -27,15 +28,21 @@ from edgegastro.cli import shared
     metavar="RUN",
     help="Start from a run's best weights, or from its last.ckpt.",
 )
+@click.option("--fold", metavar="I/K", help="Hold out the Ith of K folds as the test part.")
+@click.option("--mpp", type=float, help="µm a pixel of histology patches; `slide` needs it.")
 @click.option("--devices", default=1, help="GPUs, or CPU processes, on each machine.")
 @click.option("--nodes", default=1, help="Machines.")
 @click.option("--epochs", type=int, help="In place of the recipe's.")
 @click.option("--seed", type=int, help="In place of the recipe's.")
-def train(recipe: str, data: tuple[Path, ...], out: Path, **options: Any) -> None:
+def train(recipe: str, data: tuple[Path, ...], out: Path, fold: str | None, **options: Any) -> None:
     """Train a model. The same command resumes an interrupted run.
 
-    RECIPE is a built-in name (lite, dual-branch) or a TOML file.
+    RECIPE is a built-in name (lite, dual-branch, histology) or a TOML file.
     """
+    if fold is not None:
+        if not (numbers := re.fullmatch(r"(\d+)/(\d+)", fold)):
+            raise click.UsageError("--fold is like 2/5, for the second of five.")
+        options["fold"] = int(numbers[1]), int(numbers[2])
     from edgegastro import training
 
     for library in ("lightning", "lightning.pytorch", "lightning.fabric", "timm"):
@@ -52,9 +59,9 @@ def _print_epoch(row: dict[str, Any]) -> None:
 
 
 def _describe(row: dict[str, Any]) -> str:
-    text = f"epoch {row['epoch']}, loss {row['loss']:.4f}"
-    if row.get("dice") is not None:
-        text += f", validation Dice {row['dice']:.4f}"
-    if row.get("lesion_free_marked") is not None:
-        text += f", lesion-free images marked {row['lesion_free_marked']:.1%}"
-    return text
+    known = {key: value for key, value in row.items() if value is not None}
+    figures = map(
+        " ".join, zip(shared.figure_titles(known), shared.figure_cells(known), strict=True)
+    )
+    validation = f"; validation: {', '.join(figures)}" if "merit" in row else ""
+    return f"epoch {row['epoch']}, loss {row['loss']:.4f}{validation}"

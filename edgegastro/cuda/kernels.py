@@ -13,7 +13,6 @@ from edgegastro.cuda.device import Device, call
 from edgegastro.errors import BackendError, one_line
 
 REMEDY = "in the edgegastro checkout run pip install '.[cuda]', or install the CUDA toolkit"
-Argument = ctypes.c_void_p | ctypes.c_int
 
 
 @cache
@@ -51,9 +50,9 @@ def _kernel(file: str, name: str) -> Any:
 
 
 def launch(
-    file: str, name: str, blocks: int, threads: int, stream: int, arguments: Sequence[Argument]
+    file: str, name: str, blocks: int, threads: int, stream: int, arguments: Sequence[Any]
 ) -> None:
-    """Needs a current context. The first launch of a kernel loads it, and cannot be captured."""
+    """Takes ctypes values, and needs a current context. A first launch cannot be captured."""
     function = call("cuKernelGetFunction", _kernel(file, name))
     addresses = (ctypes.c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
     grid = blocks, 1, 1, threads, 1, 1

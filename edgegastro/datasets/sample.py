@@ -22,6 +22,8 @@ class Sample:
 
     image: Path
     mask: Path | None = None
+    label: str | None = None  # the class of a patch
+    group: str | None = None  # its patient, sequence or slide
 
     def read(self) -> tuple[Array, Array]:
         """The RGB picture and its bool mask, which is empty where there is no annotation."""
@@ -46,5 +48,5 @@ class Sample:
     def boxes(self, picture: Array) -> list[Box] | None:
         """None unless the annotation is of boxes."""
         if self.mask and self.mask.suffix.lower() == ".xml":
-            return read_boxes(self.mask, (picture.shape[1], picture.shape[0]))
+            return read_boxes(self.mask, (len(picture[0]), len(picture)))
         return None

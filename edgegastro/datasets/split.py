@@ -22,10 +22,16 @@ PARTS = {
 
 @dataclass
 class Split:
-    """Samples without a mask file are lesion-free."""
+    """Samples without a mask file or a label are lesion-free. Training never reads `test`."""
 
     train: list[Sample] = field(default_factory=list)
     validation: list[Sample] = field(default_factory=list)
+    test: list[Sample] = field(default_factory=list)
+
+    def __add__(self, other: "Split") -> "Split":
+        return Split(
+            self.train + other.train, self.validation + other.validation, self.test + other.test
+        )
 
 
 def read_split(run: Path) -> Split:

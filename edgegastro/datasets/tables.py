@@ -2,11 +2,15 @@
 
 import csv
 from collections.abc import Sequence
-from pathlib import Path, PureWindowsPath
+from itertools import count
+from pathlib import Path, PurePath, PureWindowsPath
 
+from edgegastro.datasets.sample import Sample
 from edgegastro.errors import InputError
 from edgegastro.images import SUFFIXES
 
+GROUPS_FILE = "groups.csv"
+GROUP_HEADERS = ("group", "patient", "sequence", "slide")
 IMAGE_HEADERS = ("image", "file", "filename", "path")
 DELIMITERS = ",;\t|"
 MAX_BYTES = 100_000_000
@@ -15,24 +19,38 @@ MAX_BYTES = 100_000_000
 def read_column(path: Path, headers: Sequence[str], images: Sequence[Path]) -> list[str]:
     """For each of `images`, its value in the column that has one of `headers`.
 
-    An image may be listed with any folder, case or extension. Rows for other images are ignored.
+    An image may be listed with any case or extension, and with any folder but those that tell it
+    from others of its name. Rows for other images are ignored.
     """
-    values: dict[str, str] = {}
+    places = [_parts(image.absolute()) for image in images]
+    depth = next(n for n in count(1) if len({at[-n:] for at in places}) == len(set(places)))
+    values: dict[tuple[str, ...], str] = {}
     for line, name, value in _rows(path, headers):
         if not (name and value):
             continue  # a total or a note; an image left without a value is named below
-        if values.setdefault(_key(name), value) != value:
+        if values.setdefault(_parts(PureWindowsPath(name))[-depth:], value) != value:
             raise InputError(f"{path}, line {line}: {name} is listed again with another value")
-    if missing := [image.name for image in images if image.stem.casefold() not in values]:
+    listed = [values.get(place[-depth:], "") for place in places]
+    if missing := [image for image, value in zip(images, listed, strict=True) if not value]:
         raise InputError(
-            f"{path} gives no {headers[0]} for {len(missing)} images, the first being {missing[0]}"
+            f"{path} gives no {headers[0]} for {len(missing)} images, "
+            f"the first being {Path(*missing[0].parts[-depth:])}"
         )
-    return [values[image.stem.casefold()] for image in images]
+    return listed
 
 
-def _key(name: str) -> str:
-    listed = PureWindowsPath(name)
-    return (listed.stem if listed.suffix.lower() in SUFFIXES else listed.name).casefold()
+def read_groups(folders: Sequence[Path], samples: Sequence[Sample]) -> Sequence[str | None]:
+    """Each image's patient, sequence or slide, from the first of `folders` with such a table."""
+    for folder in folders:
+        for path in folder.iterdir():
+            if path.name.lower() == GROUPS_FILE:
+                return read_column(path, GROUP_HEADERS, [sample.image for sample in samples])
+    return [sample.group for sample in samples]
+
+
+def _parts(path: PurePath) -> tuple[str, ...]:
+    name = path.stem if path.suffix.lower() in SUFFIXES else path.name
+    return tuple(" ".join(part.split()).casefold() for part in (*path.parent.parts, name))
 
 
 def _rows(path: Path, headers: Sequence[str]) -> list[tuple[int, str, str]]:

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from edgegastro.aliases import PathLike, Progress, no_progress
 from edgegastro.backends import open_backend
 from edgegastro.bundle import DEFAULT_MODEL, ONNX_PRECISIONS, PLUGIN_VARIANT, open_bundle
-from edgegastro.datasets.folders import read_samples
 from edgegastro.engines.cache import EngineCache
 from edgegastro.engines.candidates import Candidate, choose, try_candidate
 from edgegastro.engines.choice import Choice, save_choice
 from edgegastro.engines.library import rtx_card, this_gpu
 from edgegastro.errors import InputError
-from edgegastro.evaluation.scores import Scores, score_backend
+from edgegastro.evaluation.scoring import AnyScores, samples_for, score_backend
 from edgegastro.files import as_paths
 
 
@@ -20,7 +19,7 @@ from edgegastro.files import as_paths
 class BuildReport:
     target: str
     candidates: list[Candidate]
-    baseline: Scores | None = None  # the float model on the CPU, on the images of `validate`
+    baseline: AnyScores | None = None  # the float model on the CPU, on the images of `validate`
 
     @property
     def chosen(self) -> Candidate | None:
@@ -36,7 +35,7 @@ def build_engines(
 ) -> BuildReport:
     """Build an engine for each precision, and record which one streams are to use.
 
-    `validate` names folders with `images/` and `masks/`, and folders of lesion-free images.
+    `validate` names annotated folders, and for a segmenter folders of lesion-free images.
     A `target` such as "sm89" builds for an RTX card elsewhere, which checks them as it loads them.
     """
     bundle = open_bundle(model)
@@ -53,11 +52,11 @@ def build_engines(
         built = [Candidate(name, cache.get(name).path, note=note) for name in precisions]
         return BuildReport(str(cache.target), built)
 
-    samples = [sample for folder in as_paths(validate) for sample in read_samples(folder)]
+    samples = samples_for(bundle.manifest, as_paths(validate))
     cache = EngineCache(bundle, this_gpu(), progress)
     baseline = None
     if samples:
-        with open_backend(bundle, "onnxruntime") as on_cpu:
+        with open_backend(bundle, "onnxruntime", throughput=True) as on_cpu:
             baseline = score_backend(on_cpu, samples, progress)
     candidates = [try_candidate(cache, name, samples, baseline) for name in precisions]
     best = choose(candidates)

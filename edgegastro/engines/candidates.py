@@ -13,11 +13,13 @@ from edgegastro.engines.cache import EngineCache
 from edgegastro.engines.loading import start_engine
 from edgegastro.errors import BackendError
 from edgegastro.evaluation.gates import gate_failure
-from edgegastro.evaluation.scores import Scores, score_backend
+from edgegastro.evaluation.scores import Scores
+from edgegastro.evaluation.scoring import AnyScores, score_backend
 from edgegastro.references import reference_picture
 
 MIN_INT8_SAVING = 0.15  # of the float engine's time
 MIN_IMAGES = 20  # of each kind, with a lesion and without, for INT8 to count as validated
+MIN_PATCHES = 200  # with fewer, one patch is more than the gate allows
 WARM_UP_RUNS, TIMED_RUNS = 30, 200
 
 
@@ -28,14 +30,14 @@ class Candidate:
     precision: str
     engine: Path | None = None
     milliseconds: float | None = None  # the median, with upload and download
-    scores: Scores | None = None
+    scores: AnyScores | None = None
     failure: str | None = None
     chosen: bool = False
     note: str = ""
 
 
 def try_candidate(
-    cache: EngineCache, precision: str, samples: Sequence[Sample], baseline: Scores | None
+    cache: EngineCache, precision: str, samples: Sequence[Sample], baseline: AnyScores | None
 ) -> Candidate:
     candidate = Candidate(precision)
     try:
@@ -79,8 +81,10 @@ def choose(candidates: Sequence[Candidate]) -> Candidate | None:
 def _objection(int8: Candidate, rival: Candidate | None) -> str:
     if int8.scores is None:
         return "needs --validate"
-    clear = int8.scores.lesion_free_images
-    if min(clear, int8.scores.images - clear) < MIN_IMAGES:
+    if not isinstance(int8.scores, Scores):
+        if int8.scores.images < MIN_PATCHES:
+            return f"needs {MIN_PATCHES} patches in --validate"
+    elif min(clear := int8.scores.lesion_free_images, int8.scores.images - clear) < MIN_IMAGES:
         return f"needs {MIN_IMAGES} images with a lesion and {MIN_IMAGES} without in --validate"
     if rival is None:
         return "no float engine passed to compare it with"

@@ -1,18 +1,24 @@
 """`evaluate`: a model's scores on a data set."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from edgegastro.aliases import PathLike, Progress, no_progress
 from edgegastro.backends import open_backend
-from edgegastro.bundle import DEFAULT_MODEL, open_bundle
-from edgegastro.datasets.folders import lesion_free_samples, read_samples
-from edgegastro.datasets.split import listed_parts
+from edgegastro.bundle import DEFAULT_MODEL, Bundle, open_bundle
+from edgegastro.datasets.folders import lesion_free_samples
+from edgegastro.datasets.sample import Sample
+from edgegastro.datasets.split import listed_parts, read_split
 from edgegastro.errors import InputError, OutputError
-from edgegastro.evaluation.scores import Scores, score_backend
+from edgegastro.evaluation.classes import ClassScores, with_model_labels
+from edgegastro.evaluation.confusion_matrix import draw_confusion
+from edgegastro.evaluation.scoring import AnyScores, samples_for, score_backend
 from edgegastro.evaluation.worst_cases import draw_worst_cases
 from edgegastro.files import as_paths, check_outputs, write_atomically
 from edgegastro.records import to_json
+
+log = logging.getLogger(__name__)
 
 
 def evaluate(
@@ -22,35 +28,52 @@ def evaluate(
     backend: str = "auto",
     lesion_free: PathLike | Sequence[PathLike] = (),
     split_file: PathLike | None = None,
+    class_map: Mapping[str, str] | None = None,
     json_file: PathLike | None = None,
     sheet: PathLike | None = None,
     overwrite: bool = False,
     progress: Progress = no_progress,
-) -> Scores:
+) -> AnyScores:
     """Score an annotated folder, or only the test images of `split_file`.
 
-    On images without annotations, it counts those that get a mark. `sheet` is a PNG file for the
-    worst cases.
+    On images without annotations, it counts those that get a mark. `class_map` gives a classifier's
+    names for those of an outside set. `sheet` is a PNG file of the worst cases or confusions.
     """
-    samples = read_samples(Path(dataset))
-    inputs = [path for sample in samples for path in (sample.image, sample.mask) if path]
+    bundle = open_bundle(model)
+    if lesion_free if bundle.manifest.classifies else class_map:
+        raise InputError("--lesion-free is for segmenters, and --map for classifiers")
+    samples = samples_for(bundle.manifest, [Path(dataset)])
+    clear = [sample for folder in as_paths(lesion_free) for sample in lesion_free_samples(folder)]
+    inputs = [path for one in samples + clear for path in (one.image, one.mask) if path]
     if split_file:
         samples = listed_parts(Path(split_file), samples)["test"]
         inputs.append(Path(split_file))
         if not samples:
             raise InputError(f"{split_file} lists no image of {dataset} as test")
-    clear = [sample for folder in as_paths(lesion_free) for sample in lesion_free_samples(folder)]
     samples += clear
+    if bundle.manifest.classifies:
+        samples = with_model_labels(samples, bundle.manifest.classes, class_map or {})
     if sheet and Path(sheet).suffix.lower() != ".png":
         raise OutputError(f"cannot write {sheet}: the name must end in .png")
-    bundle = open_bundle(model)
-    inputs += [*bundle.paths, *(sample.image for sample in clear)]
-    check_outputs([Path(path) for path in (json_file, sheet) if path], inputs, overwrite=overwrite)
+    outputs = [Path(path) for path in (json_file, sheet) if path]
+    check_outputs(outputs, [*inputs, *bundle.paths], overwrite=overwrite)
+    _warn_of_training_images(bundle, samples)
 
-    with open_backend(bundle, backend) as opened:
+    with open_backend(bundle, backend, throughput=True) as opened:
         scores = score_backend(opened, samples, progress)
         if json_file:
             write_atomically(Path(json_file), to_json(scores))
         if sheet:
-            write_atomically(Path(sheet), draw_worst_cases(opened, samples, scores))
+            write_atomically(
+                Path(sheet),
+                draw_confusion(scores)
+                if isinstance(scores, ClassScores)
+                else draw_worst_cases(opened, samples, scores),
+            )
     return scores
+
+
+def _warn_of_training_images(bundle: Bundle, samples: Sequence[Sample]) -> None:
+    trained_on = {sample.image for sample in read_split(bundle.folder).train}
+    if seen := sum(sample.image.absolute() in trained_on for sample in samples):
+        log.warning("The run trained on %d of these images; --split scores only its tests", seen)

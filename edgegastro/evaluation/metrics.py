@@ -41,8 +41,8 @@ class Confusion(NamedTuple):
         }
 
 
-class BoxCounts(NamedTuple):
-    """True boxes that hold a mark's centre, marks outside every box, and boxes without a mark."""
+class Counts(NamedTuple):
+    """Of true things found, of false findings, and of true things missed."""
 
     found: int
     false: int
@@ -64,11 +64,11 @@ def box_of(mark: Box, boxes: Sequence[Box]) -> int | None:
     return min(distances, key=distances.__getitem__, default=None)
 
 
-def count_boxes(marks: Sequence[Box], boxes: Sequence[Box]) -> BoxCounts:
-    """A second mark in a box is neither right nor wrong."""
+def count_boxes(marks: Sequence[Box], boxes: Sequence[Box]) -> Counts:
+    """A box is found if it holds a mark's centre. A second mark there is not counted."""
     homes = [box_of(mark, boxes) for mark in marks]
     found = len(set(homes) - {None})
-    return BoxCounts(found, homes.count(None), len(boxes) - found)
+    return Counts(found, homes.count(None), len(boxes) - found)
 
 
 def confusion(predicted: Array, truth: Array) -> Confusion:

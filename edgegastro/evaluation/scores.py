@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from statistics import fmean, pstdev
 
 from edgegastro.aliases import Array, Progress, no_progress
-from edgegastro.backends.base import Backend
 from edgegastro.datasets.sample import Sample
 from edgegastro.evaluation.metrics import (
     METRICS,
-    BoxCounts,
     Confusion,
+    Counts,
     confusion,
     count_boxes,
     lesions_found,
@@ -29,7 +28,7 @@ class ImageScore:
     metrics: dict[str, float] | None
     lesions: int
     lesions_found: int
-    boxes: BoxCounts | None
+    boxes: Counts | None
 
 
 @dataclass(frozen=True)
@@ -54,12 +53,8 @@ class Scores:
     marked_share: float
     per_image: list[ImageScore] = field(repr=False)
 
-
-def score_backend(
-    backend: Backend, samples: Sequence[Sample], progress: Progress = no_progress
-) -> Scores:
-    with backend.for_throughput() as busy:
-        return score_samples(busy.detect, samples, progress, busy.lanes)
+    def figures(self) -> dict[str, float | None]:
+        return {"dice": self.dice, "lesion_free_marked": self.lesion_free_marked}
 
 
 def score_samples(
@@ -105,7 +100,7 @@ def _summarise(rows: list[ImageScore]) -> Scores:
         per_image_mean=mean,
         per_image_deviation={name: pstdev(values) for name, values in columns.items()},
         pooled=Confusion(*map(sum, counts)).metrics() if tables else {},
-        boxes=BoxCounts(*map(sum, zip(*boxed, strict=True))).metrics() if boxed else {},
+        boxes=Counts(*map(sum, zip(*boxed, strict=True))).metrics() if boxed else {},
         lesions=lesions,
         lesion_recall=sum(row.lesions_found for row in rows) / lesions if lesions else None,
         lesion_free_images=len(clear),

@@ -23,6 +23,8 @@ def draw_worst_cases(backend: Backend, samples: Sequence[Sample], scores: Scores
         predicted = backend.detect(picture, view).mask
         tile = outline_on(tile_of(picture, view), truth, view, TRUTH)
         verdict = "marked" if row.marked else "not marked"
+        if row.boxes:
+            verdict = f"{row.boxes.missed} missed, {row.boxes.false} false"
         figure = f"Dice {row.metrics['dice']:.2f}" if row.metrics else verdict
         tiles.append((f"{figure}  {sample.image.name}", outline_on(tile, predicted, view, OUTLINE)))
     heading = f"The worst {len(tiles)} of {len(samples)} images. Blue: truth. Green: prediction."
@@ -31,4 +33,6 @@ def draw_worst_cases(backend: Backend, samples: Sequence[Sample], scores: Scores
 
 def _merit(row: ImageScore) -> float:
     """A mark on a lesion-free image ranks with a missed lesion."""
+    if row.boxes:
+        return row.boxes.metrics()["f1"]
     return row.metrics["dice"] if row.metrics else float(not row.marked)

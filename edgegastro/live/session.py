@@ -49,7 +49,7 @@ def stream_video(
         )
         if max_frames is not None and max_frames < 1:
             raise InputError(f"max_frames must be 1 or more; got {max_frames}")
-        bundle = open_bundle(model)
+        bundle = open_bundle(model, "segmentation")
         outputs = [Path(path) for path in (output, results) if path is not None]
         check_outputs(outputs, [*video.files, *bundle.paths], overwrite=overwrite)
         recorder = [] if output is None else [_recorder(stack, Path(output), video, keep_border)]

@@ -60,7 +60,7 @@ class Stream(Closing):
         wait: bool = True,
     ) -> None:
         self.tracker = Tracker(confirm, hold)
-        self.bundle = open_bundle(model)
+        self.bundle = open_bundle(model, "segmentation")
         self.backend_name = choose_backend(self.bundle, backend)
         self.summary = Summary()
         self._finder = ViewFinder()
@@ -100,7 +100,7 @@ class Stream(Closing):
             with suppress(StopStream), ExitStack() as stack:
                 steps = (self._look(self.backend, step) for step in admitted)
                 if source and not source.live:
-                    backend = stack.enter_context(self._loading.result().for_throughput())
+                    backend = self._loading.result()
                     steps = map_in_order(partial(self._look, backend), admitted, backend.lanes)
                 for step in stack.enter_context(closing(steps)):
                     result = self._track(step)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from inspect import signature
 
 import safetensors.torch
 import torch
@@ -11,12 +12,14 @@ from edgegastro.aliases import Array, Size
 from edgegastro.bundle import TORCH_VARIANT, Bundle
 from edgegastro.errors import ModelError
 from edgegastro.manifest import Network
-from edgegastro.networks.base import SegmentationNetwork
+from edgegastro.networks.base import PictureNetwork
 from edgegastro.networks.dual_branch import DualBranch, SingleBranch
+from edgegastro.networks.histology import Hybrid
 from edgegastro.networks.lite import Lite
 
-ARCHITECTURES: dict[str, Callable[..., SegmentationNetwork]] = {
+ARCHITECTURES: dict[str, Callable[..., PictureNetwork]] = {
     "lite": Lite,
+    "hybrid": Hybrid,
     "dual-branch": partial(DualBranch, dfa=True),
     "fusion": partial(DualBranch, dfa=False),
     "swin": partial(SingleBranch, swin=True, dfa=False),
@@ -27,20 +30,31 @@ ARCHITECTURES: dict[str, Callable[..., SegmentationNetwork]] = {
 
 
 def build_network(
-    network: Network, input_size: Size, *, pretrained: bool = False
-) -> SegmentationNetwork:
+    network: Network, input_size: Size, classes: int = 1, *, pretrained: bool = False
+) -> PictureNetwork:
+    """A segmenter has one class, and a classifier several."""
     if network.architecture not in ARCHITECTURES:
         raise ModelError(
             f"unknown architecture {network.architecture!r}; choose from {', '.join(ARCHITECTURES)}"
         )
-    return ARCHITECTURES[network.architecture](network.encoder, input_size, pretrained=pretrained)
+    build = partial(ARCHITECTURES[network.architecture], network.encoder, input_size)
+    options = network.sizes | ({"classes": classes} if classes > 1 else {})
+    try:
+        signature(build).bind(pretrained=pretrained, **options)
+    except TypeError as error:
+        raise ModelError(
+            f"{network.architecture} does not fit this task or these sizes: {error}"
+        ) from error
+    return build(pretrained=pretrained, **options)
 
 
-def load_network(run: Bundle) -> SegmentationNetwork:
+def load_network(run: Bundle) -> PictureNetwork:
     """A run's best network, on the CPU and ready for inference."""
     if not run.is_run:
         raise ModelError(f"{run.folder} is an exported bundle; PyTorch needs a training run")
-    network = build_network(run.manifest.network, run.manifest.input_size)
+    network = build_network(
+        run.manifest.network, run.manifest.input_size, len(run.manifest.classes)
+    )
     network.load_state_dict(safetensors.torch.load(run.read_variant(TORCH_VARIANT)))
     return network.eval()
 

@@ -1,12 +1,12 @@
-"""What every segmentation network offers."""
+"""What every network offers."""
 
 from abc import ABC, abstractmethod
 
 from torch import Tensor, nn
 
 
-class SegmentationNetwork(nn.Module, ABC):
-    """From N x H x W x 3 uint8 RGB to N x 1 x h x w logits.
+class PictureNetwork(nn.Module, ABC):
+    """From N x H x W x 3 uint8 RGB to logits: N x 1 x h x w, or N x classes.
 
     Pretrained parts live in the attribute `encoder`, which has its own learning rate.
     """

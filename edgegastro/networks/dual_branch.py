@@ -5,12 +5,12 @@ from torch import Tensor, nn
 from edgegastro.aliases import Size
 from edgegastro.networks import fusion
 from edgegastro.networks.aggregation import AggregationDecoder
-from edgegastro.networks.base import SegmentationNetwork
+from edgegastro.networks.base import PictureNetwork
 from edgegastro.networks.encoder import Encoder, UNetEncoder
 from edgegastro.networks.skip_decoder import SkipDecoder
 
 
-class DualBranch(SegmentationNetwork):
+class DualBranch(PictureNetwork):
     """With `dfa`, each branch has a decoder of its own, which only training uses."""
 
     def __init__(self, encoder: str, input_size: Size, *, pretrained: bool, dfa: bool) -> None:
@@ -37,7 +37,7 @@ class DualBranch(SegmentationNetwork):
         return {**fused, **decoded}
 
 
-class SingleBranch(SegmentationNetwork):
+class SingleBranch(PictureNetwork):
     """One branch alone, under a DFA or a plain skip decoder."""
 
     def __init__(

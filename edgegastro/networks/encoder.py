@@ -1,4 +1,4 @@
-"""Feature pyramids over uint8 pictures. Each gives four maps, from 1/4 to 1/32 of the input."""
+"""Features of uint8 pictures. An encoder gives four maps, from 1/4 to 1/32 of the input."""
 
 from typing import Any
 
@@ -13,7 +13,21 @@ from edgegastro.networks.blocks import conv_block
 UNET_WIDTHS = (48, 96, 192, 384, 768)
 
 
-class _Pyramid(nn.Module):
+def _create(name: str, input_size: Size, pretrained: bool, **options: Any) -> Any:
+    # This also refuses hf-hub: names, with which opening a run would go online.
+    if ":" in name or not timm.is_model(name):
+        raise ModelError(f"{name!r} is not a timm model; see timm.list_models()")
+    if name.startswith("tf_"):
+        options["pad_type"] = ""  # TensorFlow's lopsided padding would cost a copy of each map
+    try:
+        if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
+            options["img_size"] = input_size[::-1]
+        return timm.create_model(name, pretrained, **options)
+    except (OSError, RuntimeError, TypeError, AssertionError) as error:
+        raise ModelError(f"cannot load the encoder {name}: {one_line(error)}") from error
+
+
+class _Normalising(nn.Module):
     channels: list[int]
     mean: Tensor
     gain: Tensor
@@ -28,23 +42,14 @@ class _Pyramid(nn.Module):
         return (pictures.to(self.mean.dtype).permute(0, 3, 1, 2) - self.mean) * self.gain
 
 
-class Encoder(_Pyramid):
+class Encoder(_Normalising):
     """A timm network."""
 
     def __init__(self, name: str, input_size: Size, *, pretrained: bool) -> None:
-        # This also refuses hf-hub: names, with which opening a run would go online.
-        if ":" in name or not timm.is_model(name):
-            raise ModelError(f"{name!r} is not a timm model; see timm.list_models()")
         is_swin = name.startswith("swin")
-        options: dict[str, Any] = {"img_size": input_size[::-1]} if is_swin else {}
-        if name.startswith("tf_"):
-            options["pad_type"] = ""  # TensorFlow's lopsided padding would cost a copy of each map
-        try:
-            features: Any = timm.create_model(
-                name, pretrained, features_only=True, out_indices=(-4, -3, -2, -1), **options
-            )
-        except (OSError, RuntimeError) as error:
-            raise ModelError(f"cannot load the encoder {name}: {one_line(error)}") from error
+        features = _create(
+            name, input_size, pretrained, features_only=True, out_indices=(-4, -3, -2, -1)
+        )
         if features.feature_info.reduction() != [4, 8, 16, 32]:
             raise ModelError(f"{name} has no feature maps at 1/4 to 1/32; choose another encoder")
         super().__init__(features.pretrained_cfg["mean"], features.pretrained_cfg["std"])
@@ -61,7 +66,35 @@ class Encoder(_Pyramid):
         return [norm(tokens).permute(0, 3, 1, 2) for norm, tokens in pairs]
 
 
-class UNetEncoder(_Pyramid):
+class Backbone(_Normalising):
+    """Any timm network up to its last map, whose channels, rows and columns are `shape`."""
+
+    def __init__(self, name: str, input_size: Size, *, pretrained: bool) -> None:
+        features = _create(name, input_size, pretrained, num_classes=0)
+        super().__init__(features.pretrained_cfg["mean"], features.pretrained_cfg["std"])
+        self.features, self.aspect = features, input_size[1] / input_size[0]
+        with torch.enable_grad():
+            last = self.eval()(torch.zeros(1, *input_size[::-1], 3, dtype=torch.uint8))
+            last.sum().backward()
+        # The layers after the last map would only take room, and DDP minds weights that idle.
+        for part, layer in list(features.named_children()):
+            gradients = [weight.grad for weight in layer.parameters()]
+            if gradients and all(gradient is None for gradient in gradients):
+                delattr(features, part)
+        self.shape = last.shape[1:]
+        self.train().zero_grad()
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        last = self.features.forward_features(self.normalised(pictures))
+        if last.ndim == 3:  # a Transformer's tokens
+            last = last[:, getattr(self.features, "num_prefix_tokens", 0) :]
+            last = last.unflatten(1, (round((last.shape[1] * self.aspect) ** 0.5), -1))
+        elif last.shape[1] == self.features.num_features:
+            return last
+        return last.permute(0, 3, 1, 2)
+
+
+class UNetEncoder(_Normalising):
     """Five groups, each a pooling and two 3x3 convolutions. It has no pretrained weights."""
 
     def __init__(self) -> None:

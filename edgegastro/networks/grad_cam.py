@@ -1,4 +1,4 @@
-"""Grad-CAM for segmentation: which places in a layer raise the logits of the marked region."""
+"""Grad-CAM: which places in a layer raise the logits of the marked region, or of the best class."""
 
 from contextlib import ExitStack
 from functools import partial
@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from edgegastro.aliases import Array
-from edgegastro.networks.base import SegmentationNetwork
+from edgegastro.networks.base import PictureNetwork
 
 
-def grad_cam(network: SegmentationNetwork, picture: Array, threshold: float) -> dict[str, Array]:
+def grad_cam(network: PictureNetwork, picture: Array, threshold: float) -> dict[str, Array]:
     """A map from 0 to 1 for each explained layer, at that layer's own size.
 
     Where nothing is marked, it explains the one place that comes nearest to a mark.
@@ -25,7 +25,7 @@ def grad_cam(network: SegmentationNetwork, picture: Array, threshold: float) -> 
             hooks.enter_context(layer.register_forward_hook(partial(keep, name)))
         logits = network(torch.tensor(picture[None]))
         marked = logits.sigmoid() > threshold
-        target = logits[marked].sum() if marked.any() else logits.max()
+        target = logits[marked].sum() if logits.ndim == 4 and marked.any() else logits.max()
         gradients = torch.autograd.grad(target, list(outputs.values()))
     maps = {}
     for (name, output), gradient in zip(outputs.items(), gradients, strict=True):

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from edgegastro.aliases import Size
-from edgegastro.networks.base import SegmentationNetwork
+from edgegastro.networks.base import PictureNetwork
 from edgegastro.networks.blocks import conv_block, logit_head, upsample
 from edgegastro.networks.encoder import Encoder
 
@@ -36,7 +36,7 @@ class UpStage(nn.Module):
         return self.mix(upsample(self.narrow(coarse)) + self.lateral(skip))
 
 
-class Lite(SegmentationNetwork):
+class Lite(PictureNetwork):
     """Gives logits at a quarter of the input's size."""
 
     def __init__(self, encoder: str, input_size: Size, *, pretrained: bool) -> None:

@@ -8,6 +8,8 @@ from matplotlib.ticker import MaxNLocator
 
 PANELS = {
     "loss": "Training loss",
+    "validation_loss": "Validation loss",
+    "accuracy": "Validation accuracy",
     "dice": "Validation Dice",
     "box_f1": "Validation F1 on boxes",
     "lesion_free_marked": "Lesion-free validation images marked",

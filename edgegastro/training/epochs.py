@@ -11,22 +11,18 @@ import numpy as np
 import torch
 
 from edgegastro.aliases import Progress
-from edgegastro.detection import detector
 from edgegastro.errors import ModelError
-from edgegastro.evaluation.scores import score_samples
 from edgegastro.files import writing
 from edgegastro.networks import run_network
 from edgegastro.training.run_folder import RunFolder
-from edgegastro.training.task import SegmentationTask
+from edgegastro.training.task import Optimisation
 
-FALSE_MARK_COST = 0.1  # marking ten points more of the lesion-free images costs 0.01 Dice
-BOX_WORTH = 0.1  # ten points of F1 on boxes are worth 0.01 Dice
 EpochReport = Callable[[dict[str, Any]], None]
 
 
 class EpochKeeper(lightning.Callback):
     def __init__(
-        self, run: RunFolder, task: SegmentationTask, progress: Progress, report: EpochReport | None
+        self, run: RunFolder, task: Optimisation, progress: Progress, report: EpochReport | None
     ) -> None:
         self.run, self.task, self.progress, self.report = run, task, progress, report
         self.history: list[dict[str, Any]] = []
@@ -74,7 +70,7 @@ class EpochKeeper(lightning.Callback):
 
     def _record(self, row: dict[str, Any], *, validate: bool) -> None:
         if validate:
-            row |= self._validate()
+            row |= self.task.problem.validate(partial(run_network, self.task.averaged.eval()))
             if not self.best or row["merit"] > self.best["validation"]["merit"]:
                 weights = copy.deepcopy(self.task.averaged.state_dict())
                 self.best = {"weights": weights, "validation": row}
@@ -87,11 +83,3 @@ class EpochKeeper(lightning.Callback):
             return False
         since_best = self.history[self.best["validation"]["epoch"] :]
         return sum("merit" in row for row in since_best) >= self.run.recipe.patience
-
-    def _validate(self) -> dict[str, Any]:
-        """Score with the runtime's own code, at each mask's own size."""
-        infer = partial(run_network, self.task.averaged.eval())
-        scores = score_samples(detector(infer, self.run.manifest), self.run.split.validation)
-        marked, box_f1 = scores.lesion_free_marked, scores.boxes.get("f1")
-        merit = (scores.dice or 0) + BOX_WORTH * (box_f1 or 0) - FALSE_MARK_COST * (marked or 0)
-        return {"dice": scores.dice, "box_f1": box_f1, "lesion_free_marked": marked, "merit": merit}

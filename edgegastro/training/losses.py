@@ -6,13 +6,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from edgegastro.training.recipe import Recipe
+from edgegastro.training.recipe import SegmentationRecipe
 
 # On a lesion-free image, a false mark of this share of the picture costs half the most it can.
 IOU_SMOOTHING = 0.003
 
 
-def segmentation_loss(heads: Mapping[str, Tensor], masks: Tensor, recipe: Recipe) -> Tensor:
+def segmentation_loss(
+    heads: Mapping[str, Tensor], masks: Tensor, recipe: SegmentationRecipe
+) -> Tensor:
     """The weighted mean over a network's heads.
 
     The two channels of `masks` bound the share of each pixel that is lesion; they differ inside a
@@ -23,7 +25,7 @@ def segmentation_loss(heads: Mapping[str, Tensor], masks: Tensor, recipe: Recipe
     return torch.stack(losses).sum() / sum(weights.values())
 
 
-def _head_loss(logits: Tensor, masks: Tensor, recipe: Recipe) -> Tensor:
+def _head_loss(logits: Tensor, masks: Tensor, recipe: SegmentationRecipe) -> Tensor:
     """Cross-entropy, plus soft IoU image by image so that small lesions count like large ones."""
     logits = functional.interpolate(logits.float(), masks.shape[2:], mode="bilinear")
     predicted = torch.sigmoid(logits)

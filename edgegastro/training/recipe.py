@@ -26,25 +26,31 @@ class HeadWeights(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     unet: Weight
 
 
-class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The keys are described in docs/training.md."""
+class _Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="task"):
+    """The keys are described in docs/training.md and docs/pathology.md."""
 
     name: str
-    class_name: str
-    network: Network
     input_size: tuple[Side, Side]
-    threshold: Probability
-    min_area: Share
     seed: Annotated[int, Meta(ge=0, lt=2**31)]
     epochs: Count
     batch_size: Count
+    optimiser: Literal["adam", "adamw"]
     learning_rate: Rate
     encoder_learning_rate: Rate
     weight_decay: Rate
-    validation_share: Probability
+    validation_share: Annotated[float, Meta(gt=0, le=0.5)]
+    test_share: Annotated[float, Meta(ge=0, lt=0.5)]
+    keep_groups: bool
     validate_every: Count
     patience: Count
     pretrained: bool
+    network: Network
+
+
+class SegmentationRecipe(_Recipe, frozen=True, tag="segmentation"):
+    class_name: str
+    threshold: Probability
+    min_area: Share
     entropy_weight: Weight
     iou_weight: Weight
     head_weights: HeadWeights
@@ -53,6 +59,17 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     clear_crop_share: Share
     cover_share: Share
     paste_share: Share
+
+
+class ClassificationRecipe(_Recipe, frozen=True, tag="classification"):
+    class_weights: bool
+    label_smoothing: Share
+    augmentation: Literal["paper", "laboratories"]
+    normalise_stain: bool
+    min_tissue: Share
+
+
+Recipe = SegmentationRecipe | ClassificationRecipe
 
 
 def load_recipe(recipe: PathLike, **overrides: object) -> Recipe:
@@ -65,13 +82,15 @@ def load_recipe(recipe: PathLike, **overrides: object) -> Recipe:
         raise InputError(f"{recipe} is neither a TOML file nor a built-in recipe ({names})")
     try:
         own = _read(path)
-        base_name = str(own.pop("base", "lite"))
+        base_name = str(
+            own.pop("base", "histology" if own.get("task") == "classification" else "lite")
+        )
         if base_name not in built_in:
             raise InputError(f"{path}: unknown base {base_name!r}; choose from {names}")
         base = _read(built_in[base_name])
         for table in ("network", "head_weights"):
             if isinstance(own.get(table), dict):
-                own[table] = base[table] | own[table]
+                own[table] = base.get(table, {}) | own[table]
         if unknown := set(own.get("network", ())) - {field.name for field in fields(Network)}:
             raise InputError(f"{path}: unknown key {min(unknown)!r} in [network]")
         return msgspec.convert(base | own | given, Recipe)

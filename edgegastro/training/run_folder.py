@@ -1,7 +1,5 @@
 """What a run keeps on disk. With its manifest, it opens like a bundle."""
 
-import csv
-import io
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,11 +12,13 @@ from edgegastro.bundle import TORCH_VARIANT, write_bundle
 from edgegastro.datasets.split import SPLIT_FILE, Split, read_split
 from edgegastro.errors import OutputError
 from edgegastro.files import write_atomically
-from edgegastro.manifest import Manifest, Variant
+from edgegastro.manifest import Variant
 from edgegastro.networks import build_network, run_network
 from edgegastro.records import to_json
 from edgegastro.references import TOLERANCES, make_references
+from edgegastro.spreadsheets import encode_csv
 from edgegastro.training.curves import draw_curves
+from edgegastro.training.problem import Problem
 from edgegastro.training.recipe import Recipe, load_recipe
 
 WEIGHTS_FILE = "weights.safetensors"
@@ -27,22 +27,14 @@ CHECKPOINT_FILE = "last.ckpt"
 
 class RunFolder:
     def __init__(
-        self, path: Path, recipe: Recipe, split: Split, provenance: dict[str, Any]
+        self, path: Path, recipe: Recipe, problem: Problem, provenance: dict[str, Any]
     ) -> None:
+        split = problem.split
         self.path, self.recipe, self.split = path, recipe, split
         self.checkpoint = path / CHECKPOINT_FILE
-        self.manifest = Manifest(
-            name=recipe.name,
-            task="segmentation",
-            classes=[recipe.class_name],
-            input_size=recipe.input_size,
-            preprocessing="field-of-view-rgb8",
-            threshold=recipe.threshold,
-            min_area=recipe.min_area,
-            network=recipe.network,
+        self.manifest = replace(
+            problem.model,
             variants={TORCH_VARIANT: Variant(WEIGHTS_FILE, TOLERANCES["fp32"])},
-            references=[],
-            sha256={},
             provenance={
                 "recipe": msgspec.to_builtins(recipe),
                 **provenance,
@@ -66,9 +58,18 @@ class RunFolder:
             raise OutputError(f"{self.path} exists and is not a run; choose another --out")
         write_atomically(recipe_file, msgspec.toml.encode(self.recipe))
         write_atomically(self.path / SPLIT_FILE, to_json(self.split))
+        if self.split.test:
+            rows = [
+                (one.image.absolute(), part)
+                for part, some in vars(self.split).items()
+                for one in some
+            ]
+            write_atomically(self.path / "split.csv", encode_csv(["image", "split"], rows))
 
     def save_model(self, weights: dict[str, Any], validation: dict[str, Any]) -> None:
-        network = build_network(self.recipe.network, self.recipe.input_size).eval()
+        network = build_network(
+            self.recipe.network, self.recipe.input_size, len(self.manifest.classes)
+        ).eval()
         network.load_state_dict(weights)
         references, files = make_references(lambda p: run_network(network, p), self.manifest)
         files[WEIGHTS_FILE] = safetensors.torch.save(network.state_dict())
@@ -77,11 +78,9 @@ class RunFolder:
         write_bundle(self.path, manifest, files)
 
     def save_history(self, rows: list[dict[str, Any]]) -> None:
-        text = io.StringIO()
-        writer = csv.DictWriter(text, list({key: None for row in rows for key in row}))
-        writer.writeheader()
-        writer.writerows(rows)
-        write_atomically(self.path / "history.csv", text.getvalue().encode())
+        columns = list({key: None for row in rows for key in row})
+        table = encode_csv(columns, ([row.get(key) for key in columns] for row in rows))
+        write_atomically(self.path / "history.csv", table)
         if "merit" in rows[-1]:
             write_atomically(self.path / "curves.png", draw_curves(rows))
 
@@ -95,4 +94,7 @@ def last_weights(run: Path) -> dict[str, Any]:
 
 def _names(split: Split) -> list[list[str]]:
     """Without their folders, so that a run resumes after its data has moved."""
-    return [[sample.image.name for sample in side] for side in (split.train, split.validation)]
+    return [
+        [f"{one.label} {one.image.name}" for one in side]
+        for side in (split.train, split.validation)
+    ]

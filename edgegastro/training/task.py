@@ -8,8 +8,8 @@ import lightning
 import torch
 from torch import Tensor
 
-from edgegastro.networks.base import SegmentationNetwork
-from edgegastro.training.losses import segmentation_loss
+from edgegastro.networks.base import PictureNetwork
+from edgegastro.training.problem import Problem
 from edgegastro.training.recipe import Recipe
 
 MAX_GRADIENT_NORM = 2.0
@@ -17,17 +17,19 @@ WARM_UP_SHARE = 0.03
 AVERAGING_SHARE = 0.04  # of the steps so far; the averaged weights look back about this far
 
 
-class SegmentationTask(lightning.LightningModule):
+class Optimisation(lightning.LightningModule):
     """Trains `network`. `averaged` follows it, and is what gets validated and saved."""
 
-    def __init__(self, network: SegmentationNetwork, recipe: Recipe, steps: int) -> None:
+    def __init__(
+        self, network: PictureNetwork, problem: Problem, recipe: Recipe, steps: int
+    ) -> None:
         super().__init__()
-        self.network, self.recipe, self.steps = network, recipe, steps
+        self.network, self.problem, self.recipe, self.steps = network, problem, recipe, steps
         self.averaged = copy.deepcopy(network).requires_grad_(False)
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
-        pictures, masks = batch
-        loss = segmentation_loss(self.network.heads(pictures), masks, self.recipe)
+        pictures, targets = batch
+        loss = self.problem.loss(self.network, pictures, targets)
         self.log(
             "loss", loss, on_step=False, on_epoch=True, batch_size=len(pictures), sync_dist=True
         )
@@ -55,11 +57,12 @@ class SegmentationTask(lightning.LightningModule):
             rate = recipe.encoder_learning_rate if in_encoder else recipe.learning_rate
             decay = recipe.weight_decay if parameter.ndim > 1 else 0
             groups.setdefault((rate, decay), []).append(parameter)
-        optimiser = torch.optim.AdamW(
+        optimiser = torch.optim.Adam(
             [
                 {"params": parameters, "lr": rate, "weight_decay": decay}
                 for (rate, decay), parameters in groups.items()
             ],
+            decoupled_weight_decay=recipe.optimiser == "adamw",
             fused=self.trainer.precision != "16-mixed",  # it would unscale after the clipping
         )
 

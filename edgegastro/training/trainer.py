@@ -1,6 +1,7 @@
 """`train`: from a recipe and folders of images to a run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,18 +11,24 @@ from torch.utils.data import DataLoader
 
 from edgegastro.aliases import PathLike, Progress, no_progress
 from edgegastro.bundle import Bundle, open_bundle
+from edgegastro.datasets.classes import class_samples
+from edgegastro.datasets.folders import annotated_samples, lesion_free_samples
 from edgegastro.errors import InputError
 from edgegastro.files import as_paths
+from edgegastro.manifest import Manifest
 from edgegastro.networks import build_network, load_network
-from edgegastro.networks.base import SegmentationNetwork
+from edgegastro.networks.base import PictureNetwork
 from edgegastro.parallel import usable_cores
+from edgegastro.training.classification import Classification
 from edgegastro.training.cpu_speed import keep_freed_memory, speed_up_depthwise
-from edgegastro.training.data.batches import EpochShuffle, Examples, check_readable
-from edgegastro.training.data.splitting import make_split
+from edgegastro.training.data.batches import EpochShuffle
+from edgegastro.training.data.splitting import Splitter
 from edgegastro.training.epochs import EpochKeeper, EpochReport
-from edgegastro.training.recipe import Recipe, load_recipe
+from edgegastro.training.problem import Problem
+from edgegastro.training.recipe import ClassificationRecipe, Recipe, SegmentationRecipe, load_recipe
 from edgegastro.training.run_folder import CHECKPOINT_FILE, RunFolder, last_weights
-from edgegastro.training.task import SegmentationTask
+from edgegastro.training.segmentation import Segmentation
+from edgegastro.training.task import Optimisation
 
 
 def train(
@@ -31,6 +38,8 @@ def train(
     *,
     lesion_free: PathLike | Sequence[PathLike] = (),
     split_file: PathLike | None = None,
+    fold: tuple[int, int] | None = None,
+    mpp: float | None = None,
     init: PathLike | None = None,
     epochs: int | None = None,
     seed: int | None = None,
@@ -42,15 +51,27 @@ def train(
     """Train a model into the folder `out`, or resume the same run there.
 
     `init` is an earlier run to start from, or its `last.ckpt` for its last weights in place of its
-    best. `progress` hears of each step, and `report` gets each epoch's row of `history.csv`. Of
+    best. `fold=(2, 5)` holds the second of five folds out for testing. `mpp` is the µm a pixel of
+    histology patches.
+
+    `progress` hears of each step, and `report` gets each epoch's row of `history.csv`. Of
     several processes, only the first returns the run.
     """
     settings = load_recipe(recipe, epochs=epochs, seed=seed)
     annotated, clear = as_paths(data), as_paths(lesion_free)
+    splitter = Splitter(
+        settings.seed, settings.validation_share, settings.test_share, fold, settings.keep_groups
+    )
     listing = Path(split_file) if split_file else None
-    split = make_split(annotated, clear, settings.validation_share, settings.seed, listing)
-    examples = Examples(split.train, settings)
-    check_readable([*split.validation, *split.train], examples.working_size)
+    problem: Problem
+    if isinstance(settings, ClassificationRecipe) and not clear:
+        problem = Classification(settings, splitter.split(annotated, class_samples, listing), mpp)
+    elif isinstance(settings, SegmentationRecipe) and mpp is None:
+        split = splitter.split(annotated, annotated_samples, listing)
+        clear_split = replace(splitter, test_share=0, fold=None).split(clear, lesion_free_samples)
+        problem = Segmentation(settings, split + clear_split)
+    else:
+        raise InputError("--lesion-free is for segmenters, and --mpp for classifiers")
     from_last = init is not None and Path(init).name == CHECKPOINT_FILE
     start = open_bundle(Path(init).parent if from_last else init) if init else None
     provenance = {
@@ -58,26 +79,26 @@ def train(
         "started_from": start
         and {"name": start.manifest.name, "sha256": start.sha256, "last": from_last},
     }
-    run = RunFolder(Path(out), settings, split, provenance)
+    run = RunFolder(Path(out), settings, problem, provenance)
     resuming = run.checkpoint.exists()
-    network = _first_network(settings, start, resuming=resuming)
-    if start and from_last:
-        network.load_state_dict(last_weights(start.folder))
+    network = _first_network(settings, problem.model, start, from_last=from_last, resuming=resuming)
 
     trainer = _make_trainer(settings, devices, nodes)
     on_gpu = torch.cuda.is_available()
-    sampler = EpochShuffle(len(examples), settings.seed, trainer.global_rank, devices * nodes)
+    sampler = EpochShuffle(
+        len(problem.examples), settings.seed, trainer.global_rank, devices * nodes
+    )
     if len(sampler) < 2:
         raise InputError("each process needs at least 2 training images")
     batches = DataLoader(
-        examples,
+        problem.examples,
         min(settings.batch_size, len(sampler)),
         sampler=sampler,
         drop_last=True,
         num_workers=usable_cores() if on_gpu else 0,
         pin_memory=on_gpu,
     )
-    task = SegmentationTask(network, settings, len(batches) * settings.epochs)
+    task = Optimisation(network, problem, settings, len(batches) * settings.epochs)
     if not on_gpu:
         keep_freed_memory()
         speed_up_depthwise(network)
@@ -88,18 +109,24 @@ def train(
     return open_bundle(run.path) if trainer.is_global_zero else None
 
 
-def _first_network(recipe: Recipe, start: Bundle | None, *, resuming: bool) -> SegmentationNetwork:
+def _first_network(
+    recipe: Recipe, model: Manifest, start: Bundle | None, *, from_last: bool, resuming: bool
+) -> PictureNetwork:
     torch.manual_seed(recipe.seed)
-    if start is None:
-        pretrained = recipe.pretrained and not resuming
-        network = build_network(recipe.network, recipe.input_size, pretrained=pretrained)
-    elif (start.manifest.network, start.manifest.input_size) == (recipe.network, recipe.input_size):
-        network = load_network(start).train()
-    else:
-        raise InputError(
-            f"{start.folder} has another network or input size than this recipe; "
-            f"start from its recipe, {start.folder / 'recipe.toml'}"
-        )
+    pretrained = recipe.pretrained and not (resuming or start)
+    network = build_network(
+        model.network, model.input_size, len(model.classes), pretrained=pretrained
+    )
+    if start:
+        if (start.manifest.network, start.manifest.input_size) != (model.network, model.input_size):
+            raise InputError(
+                f"{start.folder} has another network or input size than this recipe; "
+                f"start from its recipe, {start.folder / 'recipe.toml'}"
+            )
+        weights = last_weights(start.folder) if from_last else load_network(start).state_dict()
+        if model.classifies and start.manifest.classes != model.classes:
+            weights |= network.get_submodule("classes").state_dict(prefix="classes.")
+        network.load_state_dict(weights)
     return network.to(memory_format=torch.channels_last)
 
 

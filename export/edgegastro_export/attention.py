@@ -49,7 +49,7 @@ def portable(model: onnx.ModelProto) -> onnx.ModelProto:
         value.name: [side.dim_value for side in value.type.tensor_type.shape.dim]
         for value in (*graph.input, *graph.value_info)
     }
-    nodes = []
+    nodes: list[onnx.NodeProto] = []
     for node in graph.node:
         is_plugin = node.op_type == NODE_TYPE
         nodes += _definition(node, shapes[node.input[0]], constants) if is_plugin else [node]

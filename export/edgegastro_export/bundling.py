@@ -17,7 +17,6 @@ from edgegastro.bundle import (
     write_bundle,
 )
 from edgegastro.errors import InputError
-from edgegastro.evaluation.scores import Scores
 from edgegastro.files import as_paths, check_outputs
 from edgegastro.manifest import Variant
 from edgegastro.networks import load_network, run_network
@@ -59,8 +58,8 @@ def export(
     names = [MANIFEST_FILE, PEAKS_FILE, *files, *onnx_files.values()]
     check_outputs([Path(out, name) for name in names], source.paths, overwrite=overwrite)
     pictures, scored = separate(
-        find_samples(source.folder, as_paths(calibration), as_paths(validate)),
-        size,
+        find_samples(source, as_paths(calibration), as_paths(validate)),
+        source.manifest,
         MIN_FOR_INT8 if "int8" in precisions else 1,
         refuse_blank=bool(calibration),
     )
@@ -72,13 +71,12 @@ def export(
     manifest = replace(source.manifest, variants=variants, references=references)
     variants, scores = check_variants(manifest, files, pytorch, scored, progress)
 
-    measured = {key: _figures(value) for key, value in scores.items()}
+    measured = {key: dict[str, Any](value.figures()) for key, value in scores.items()}
     for variant, one in lowered.items():
         measured[variant] |= one.notes
     report = {
         "calibration_images": len(pictures),
         "scored_images": len(scored),
-        "lesion_free_images": scores["pytorch"].lesion_free_images,
         "largest_value": max(peaks.values()),
         "files": measured,
     }
@@ -97,7 +95,3 @@ def _checked(precisions: Sequence[str]) -> list[str]:
     if wanted == {"int8"}:  # INT8 runs only where a device has proved it, so it cannot stand alone
         wanted.add("fp16")
     return [precision for precision in ONNX_PRECISIONS if precision in wanted]
-
-
-def _figures(scores: Scores) -> dict[str, Any]:
-    return {"dice": scores.dice, "lesion_free_marked": scores.lesion_free_marked}

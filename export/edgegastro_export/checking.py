@@ -11,11 +11,11 @@ from edgegastro.aliases import Progress
 from edgegastro.backends.onnx_runtime import OnnxRuntimeBackend
 from edgegastro.bundle import PLUGIN_VARIANT, write_bundle
 from edgegastro.datasets.sample import Sample
-from edgegastro.detection import detector
 from edgegastro.errors import ModelError
 from edgegastro.evaluation.gates import gate_failure
-from edgegastro.evaluation.scores import Scores, score_backend, score_samples
+from edgegastro.evaluation.scoring import AnyScores, score_backend, score_network
 from edgegastro.manifest import Manifest, Tolerance, Variant
+from edgegastro.parallel import usable_cores
 from edgegastro.references import TOLERANCES, Infer
 from edgegastro_export.attention import portable
 
@@ -26,9 +26,9 @@ def check_variants(
     pytorch: Infer,
     samples: Sequence[Sample],
     progress: Progress,
-) -> tuple[dict[str, Variant], dict[str, Scores]]:
+) -> tuple[dict[str, Variant], dict[str, AnyScores]]:
     """The variants with their final tolerances, and the scores of PyTorch and of each."""
-    scores = {"pytorch": score_samples(detector(pytorch, manifest), samples, progress)}
+    scores = {"pytorch": score_network(pytorch, manifest, samples, progress)}
     variants = dict(manifest.variants)
     if plugin := variants.get(PLUGIN_VARIANT):  # a CPU runs it by its nodes' definition
         spelled_out = portable(onnx.load_from_string(files[plugin.file]))
@@ -36,7 +36,7 @@ def check_variants(
     with TemporaryDirectory() as scratch:
         trial = write_bundle(Path(scratch), manifest, files)
         for precision, variant in manifest.variants.items():
-            with OnnxRuntimeBackend(trial, precision) as backend:
+            with OnnxRuntimeBackend(trial, precision, usable_cores()) as backend:
                 scores[precision] = score_backend(backend, samples, progress)
             if failure := gate_failure(scores[precision], scores["pytorch"], precision):
                 raise ModelError(

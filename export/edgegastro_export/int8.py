@@ -13,6 +13,7 @@ from edgegastro.aliases import Array, Progress
 from edgegastro.errors import ModelError
 from edgegastro.evaluation.gates import MAX_DICE_LOSS
 from edgegastro.lesions import probability
+from edgegastro.pathology.classifier import softmax
 from edgegastro_export.probing import logit_maps, tensor_values
 from edgegastro_export.qdq import LEVELS, Layer, weighted_layers, with_qdq
 
@@ -101,6 +102,15 @@ def clipping_ranges(
 
 def _disagreement(logits: Array, expected: Array) -> float:
     """One minus Dice between two sets of maps, on probabilities so that it is steady."""
+    if logits.ndim == 2:  # for classes, the share of the probability that has moved
+        return float(
+            np.mean(
+                [
+                    np.abs(softmax(a) - softmax(b)).sum() / 2
+                    for a, b in zip(logits, expected, strict=True)
+                ]
+            )
+        )
     one, other = probability(logits), probability(expected)
     empty = 0.01  # keeps lesion-free pictures from dividing by almost nothing
     return float((np.abs(one - other).mean((1, 2)) / ((one + other).mean((1, 2)) + empty)).mean())

@@ -24,7 +24,9 @@ def tensor_values(
 
 
 def logit_maps(model: onnx.ModelProto, pictures: Iterable[Array]) -> Array:
-    return np.stack([values[OUTPUT][0, 0] for values in tensor_values(model, [OUTPUT], pictures)])
+    return np.stack(
+        [values[OUTPUT].squeeze() for values in tensor_values(model, [OUTPUT], pictures)]
+    )
 
 
 def record_peaks(model: onnx.ModelProto, pictures: Iterable[Array]) -> dict[str, float]:

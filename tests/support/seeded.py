@@ -45,9 +45,6 @@ def seeded_run(folder, description, size):
         min_area=0.001,
         network=description,
         variants={TORCH_VARIANT: Variant("weights", TOLERANCES["fp32"])},
-        references=[],
-        sha256={},
-        provenance={},
     )
     references, files = make_references(partial(run_network, network), manifest)
     files["weights"] = safetensors.torch.save(network.state_dict())

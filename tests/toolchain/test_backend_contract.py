@@ -45,9 +45,8 @@ def test_results_repeat_and_outlive_later_calls(backend):
 
 def test_many_threads_get_their_own_results(backend):
     expected = [backend.infer(picture) for picture in PICTURES]
-    with ThreadPoolExecutor(4) as pool, backend.for_throughput() as busy:
-        for one in (backend, busy):
-            assert np.allclose(list(pool.map(one.infer, PICTURES * 5)), expected * 5, atol=1e-3)
+    with ThreadPoolExecutor(4) as pool:
+        assert np.allclose(list(pool.map(backend.infer, PICTURES * 5)), expected * 5, atol=1e-3)
 
 
 @pytest.mark.parametrize("wrong", [np.zeros((64, 64, 3), np.float32), np.zeros((32, 64, 3), "u1")])

@@ -110,15 +110,16 @@ def test_copies_of_one_image_are_too_few(trained):
         export(trained.folder, "b", precisions=["int8"], calibration="calibration")
 
 
-def test_no_image_both_calibrates_and_scores():
+def test_no_image_both_calibrates_and_scores(trained):
+    model = trained.manifest
     samples = read_samples(write_dataset("set", 10))
     copies = read_samples(shutil.copytree("set", Path("copy")))
-    pictures, scored = separate(Split(samples, copies[:4]), (64, 64), 2, refuse_blank=True)
+    pictures, scored = separate(Split(samples, copies[:4]), model, 2, refuse_blank=True)
     assert (len(pictures), scored) == (6, copies[:4])
-    pictures, scored = separate(Split(samples, copies), (64, 64), 7, refuse_blank=True)
+    pictures, scored = separate(Split(samples, copies), model, 7, refuse_blank=True)
     assert (len(pictures), scored) == (7, copies[7:])
     with pytest.raises(InputError, match="--validate"):
-        separate(Split(samples, copies), (64, 64), 10, refuse_blank=True)
+        separate(Split(samples, copies), model, 10, refuse_blank=True)
 
 
 def test_mistakes_are_named(trained, exported):

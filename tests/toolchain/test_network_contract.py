@@ -34,11 +34,12 @@ SIZE = (64, 64)
 @timm.models.register_model
 def swin_narrow(pretrained=False, **options):
     shape = {"embed_dim": 16, "depths": (2, 1, 1, 1), "num_heads": (1, 1, 2, 2), "window_size": 4}
+    options["img_size"] = SIZE
     options["pretrained_cfg"] = {"mean": (0.5,) * 3, "std": (0.25,) * 3}
     return swin_transformer._create_swin_transformer("swin_narrow", False, **shape, **options)
 
 
-@pytest.fixture(scope="class", params=ARCHITECTURES)
+@pytest.fixture(scope="class", params=[name for name in ARCHITECTURES if name != "hybrid"])
 def run(request, tmp_path_factory):
     """Each architecture, narrowed, after learning eight images."""
     folder = tmp_path_factory.mktemp(request.param)
@@ -69,7 +70,9 @@ class TestEveryArchitecture:
         network = load_network(run).train()
         pictures = torch.randint(0, 256, (2, *SIZE, 3), dtype=torch.uint8)
         segmentation_loss(
-            network.heads(pictures), torch.rand(2, 1, 32, 32), load_recipe("dual-branch")
+            network.heads(pictures),
+            torch.rand(2, 2, 32, 32).sort(1).values,
+            load_recipe("dual-branch"),
         ).backward()
         assert [
             name for name, p in network.named_parameters() if p.requires_grad and p.grad is None
@@ -97,7 +100,17 @@ def test_the_loss_has_three_parts_at_the_papers_weights():
     heads = {name: torch.randn(2, 1, 8, 8) for name in ("main", "swin", "unet")}
     masks = torch.rand(2, 1, 8, 8).round()
     parts = [torch.nn.functional.binary_cross_entropy_with_logits(x, masks) for x in heads.values()]
-    assert segmentation_loss(heads, masks, recipe) == pytest.approx(np.dot(parts, [0.5, 0.2, 0.3]))
+    assert segmentation_loss(heads, masks.repeat(1, 2, 1, 1), recipe) == pytest.approx(
+        np.dot(parts, [0.5, 0.2, 0.3])
+    )
+
+
+def test_any_outline_between_a_boxs_core_and_its_edge_costs_the_same():
+    bounds = torch.zeros(1, 2, 8, 8)
+    bounds[:, 0, 3:5, 3:5] = bounds[:, 1, 1:7, 1:7] = 1
+    logits = torch.randn(1, 1, 8, 8, requires_grad=True)
+    segmentation_loss({"main": logits}, bounds, load_recipe("lite")).backward()
+    assert torch.equal(logits.grad[0, 0].sign(), 1 - bounds[0].sum(0))
 
 
 def test_lite_is_small():
@@ -135,5 +148,6 @@ def test_dual_branch_at_full_size_from_training_to_an_engine_and_a_stream():
     export("run", "bundle", precisions=["fp16"])
     assert edgegastro.stream_video("set/images", model="bundle").states == {"active": 3}
     pytest.importorskip("tensorrt_rtx")
-    (built,) = edgegastro.build_engines("bundle", target="sm89").candidates
-    assert built.engine.stat().st_size > 100e6
+    built = edgegastro.build_engines("bundle", target="sm89").candidates
+    assert [one.precision for one in built] == ["fp16", "fp16-plugin"]
+    assert min(one.engine.stat().st_size for one in built) > 100e6

@@ -14,7 +14,7 @@ from edgegastro.backends.onnx_runtime import OnnxRuntimeBackend
 from edgegastro.bundle import open_bundle
 from edgegastro.datasets.folders import read_samples
 from edgegastro.evaluation.gates import gate_failure
-from edgegastro.evaluation.scores import score_backend
+from edgegastro.evaluation.scoring import score_backend
 from edgegastro_export.graph import to_onnx
 from edgegastro_export.half import to_fp16
 from edgegastro_export.lowering import lower

@@ -16,9 +16,9 @@ from edgegastro.datasets.folders import read_samples
 from edgegastro.datasets.split import read_split
 from edgegastro.training import train
 from edgegastro.training.cpu_speed import speed_up_depthwise
-from edgegastro.training.data import geometry
+from edgegastro.training.data import geometry, scenes
 from edgegastro.training.data.batches import EpochShuffle, Examples
-from edgegastro.training.data.splitting import make_split
+from edgegastro.training.data.splitting import Splitter
 from edgegastro.training.recipe import load_recipe
 from tests.support.commands import COMMAND, run
 from tests.support.pictures import write_dataset
@@ -63,7 +63,7 @@ def test_a_killed_run_resumes_to_the_very_same_weights(tiny):
 def test_training_stops_when_validation_stops_improving_and_stays_stopped(tiny, monkeypatch):
     merits = iter([0.5, 0.7, 0.6, 0.7])
     monkeypatch.setattr(
-        "edgegastro.training.epochs.EpochKeeper._validate", lambda _: {"merit": next(merits)}
+        "edgegastro.training.segmentation.Segmentation.validate", lambda *_: {"merit": next(merits)}
     )
     recipe = variation(tiny, patience=2, validate_every=1)
     for _ in range(2):
@@ -133,7 +133,7 @@ def test_no_group_is_on_both_sides_of_a_split():
     )
     held_out = set()
     for seed in range(8):
-        split = make_split([Path("set")], [], 0.3, seed)
+        split = Splitter(seed, 0.3).split([Path("set")], read_samples)
         sides = [{int(s.image.stem) % 6 for s in side} for side in (split.train, split.validation)]
         assert (len(split.train), len(split.validation)) == (16, 8) and not sides[0] & sides[1]
         held_out.add(frozenset(sides[1]))
@@ -143,7 +143,7 @@ def test_no_group_is_on_both_sides_of_a_split():
 def test_a_split_file_keeps_test_images_out():
     write_dataset("set", 4, side=32)
     Path("split.csv").write_text("image,split\n0,train\n1,Test\n2,validation\n3,train\n")
-    split = make_split([Path("set")], [], 0.1, 0, Path("split.csv"))
+    split = Splitter(0, 0.1).split([Path("set")], read_samples, Path("split.csv"))
     assert [[s.image.stem for s in side] for side in (split.train, split.validation)] == [
         ["0", "3"],
         ["2"],
@@ -162,8 +162,11 @@ def test_a_mask_moves_with_its_picture(seed):
     rng, mask = np.random.default_rng(seed), np.zeros((80, 80), np.uint8)
     mask[10:30, 40:70] = 255
     picture = np.dstack([mask, np.full_like(mask, 90), np.full_like(mask, 90)])
-    crop = geometry.lesion_free_crop(np.dstack([picture[..., 1], mask, mask]), mask, rng)
-    assert crop is None or not crop[..., 1].any()
+    marked, bounds = np.dstack([picture[..., 1], mask, mask]), np.dstack([mask, mask])
+    for clear in (scenes.lesion_free_crop, scenes.cover_lesions):
+        made = clear(marked, bounds, rng)
+        assert made is None or made[..., 1].max() < 3
+    assert np.array_equal(scenes.cover_mucosa(marked, bounds, rng)[mask > 0], marked[mask > 0])
     picture, mask = geometry.random_aperture(
         *geometry.random_camera(picture, mask, (64, 96), rng), rng
     )
@@ -178,7 +181,7 @@ def test_examples_depend_on_their_key_alone(tiny, name):
         picture, mask = examples[0, index]
         assert (picture.shape, mask.shape) == (
             (64, 64, 3),
-            (1, 32, 32),
+            (2, 32, 32),
         ) and 0 <= mask.min() <= mask.max() <= 1
         assert np.array_equal(picture, examples[0, index][0]) and not np.array_equal(
             picture, examples[1, index][0]

@@ -10,12 +10,10 @@ from torch.utils.data import Dataset, Sampler
 
 from edgegastro.aliases import Array, Size
 from edgegastro.datasets.sample import Sample
-from edgegastro.errors import InputError
 from edgegastro.field_of_view import view_of_still
-from edgegastro.parallel import map_in_order, usable_cores
 from edgegastro.preprocess import matching_mask, model_input
 from edgegastro.training.data import appearance, geometry, scenes
-from edgegastro.training.recipe import Recipe
+from edgegastro.training.recipe import SegmentationRecipe
 from edgegastro.video.frame import as_frame
 from edgegastro.video.shrink import smooth_resize
 
@@ -43,27 +41,10 @@ def prepared(sample: Sample, size: Size) -> tuple[Array, Array]:
     return model_input(frame, view, size), mask
 
 
-def check_readable(samples: Sequence[Sample], size: Size) -> None:
-    """Name every bad file now, not hours into a run."""
-
-    def problem(sample: Sample) -> str | None:
-        try:
-            prepared(sample, size)
-        except InputError as error:
-            return str(error)
-        return None
-
-    prepared.cache_clear()
-    if problems := list(filter(None, map_in_order(problem, samples, usable_cores()))):
-        raise InputError(
-            f"{len(problems)} of {len(samples)} images are unusable: {'; '.join(problems)}"
-        )
-
-
 class Examples(Dataset[tuple[Array, Array]]):
     """An epoch holds each annotated image once, and a share of lesion-free ones drawn at random."""
 
-    def __init__(self, samples: Sequence[Sample], recipe: Recipe) -> None:
+    def __init__(self, samples: Sequence[Sample], recipe: SegmentationRecipe) -> None:
         self.recipe = recipe
         self.annotated = [sample for sample in samples if sample.mask]
         self.lesion_free = [sample for sample in samples if not sample.mask]

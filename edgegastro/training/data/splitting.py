@@ -1,76 +1,85 @@
 """Which images train a model and which judge it. This is settled before any augmentation."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from edgegastro.datasets.folders import annotated_samples, lesion_free_samples, subfolder
+from edgegastro.datasets.folders import subfolder
 from edgegastro.datasets.sample import Sample
 from edgegastro.datasets.split import Split, listed_parts
-from edgegastro.datasets.tables import read_column
+from edgegastro.datasets.tables import read_groups
 from edgegastro.errors import InputError
 
-GROUPS_FILE = "groups.csv"
-GROUP_HEADERS = ("group", "patient", "sequence")
+Reader = Callable[[Path], list[Sample]]
 
 
-def make_split(
-    data: Sequence[Path],
-    lesion_free: Sequence[Path],
-    share: float,
-    seed: int,
-    split_file: Path | None = None,
-) -> Split:
-    """By `split_file`, or a folder's own `train/` and `val/`, or else by holding `share` out.
+@dataclass(frozen=True)
+class Splitter:
+    """`fold` is the test fold's number, from 1, and how many there are."""
 
-    Test images are never read.
-    """
-    if split_file:
-        parts = listed_parts(split_file, [one for at in data for one in annotated_samples(at)])
-        splits = [Split(parts["train"], parts["val"])]
+    seed: int
+    validation_share: float
+    test_share: float = 0
+    fold: tuple[int, int] | None = None
+    keep_groups: bool = True
+
+    def split(self, folders: Sequence[Path], read: Reader, split_file: Path | None = None) -> Split:
+        """By `split_file`, or each folder's own `train/` and `val/`, or else by the shares."""
+        if self.fold and (split_file or not 1 <= self.fold[0] <= self.fold[1] <= 100):
+            raise InputError("--fold is like 2/5, for the second of five, and excludes --split")
+        if not split_file:
+            return sum((self._split_folder(folder, read) for folder in folders), Split())
+        parts = listed_parts(split_file, [sample for folder in folders for sample in read(folder)])
         if not (parts["train"] and parts["val"]):
             raise InputError(f"{split_file} must list some images as train and some as val")
-    else:
-        splits = [_split_folder(folder, annotated_samples, share, seed) for folder in data]
-    splits += [_split_folder(folder, lesion_free_samples, share, seed) for folder in lesion_free]
-    return Split(
-        [sample for split in splits for sample in split.train],
-        [sample for split in splits for sample in split.validation],
-    )
+        return Split(parts["train"], parts["val"], parts["test"])
 
+    def _split_folder(self, folder: Path, read: Reader) -> Split:
+        train_folder = subfolder(folder, "train")
+        samples = read(train_folder or folder)
+        validation_folder = train_folder and subfolder(folder, "val", "valid", "validation")
+        if validation_folder and not self.fold:
+            return Split(samples, read(validation_folder))
+        groups = read_groups([train_folder or folder, folder], samples)
+        samples = [replace(one, group=group) for one, group in zip(samples, groups, strict=True)]
+        test: list[Sample] = []
+        if self.fold:
+            folds = self._deal(samples, [1 / self.fold[1]] * self.fold[1], folder)
+            test = folds.pop(self.fold[0] - 1)
+            samples = [sample for fold in folds for sample in fold]
+        held = [self.validation_share]
+        if self.test_share and not (self.fold or subfolder(folder, "test")):
+            held.append(self.test_share)
+        train, validation, *rest = self._deal(samples, [1 - sum(held), *held], folder)
+        return Split(train, validation, rest[0] if rest else test)
 
-def _split_folder(
-    folder: Path, read: Callable[[Path], list[Sample]], share: float, seed: int
-) -> Split:
-    train_folder = subfolder(folder, "train")
-    samples = read(train_folder or folder)
-    if train_folder and (validation_folder := subfolder(folder, "val", "valid", "validation")):
-        return Split(samples, read(validation_folder))
-    groups = _groups([train_folder or folder, folder], samples)
-    sizes = Counter(groups)
-    if len(sizes) < 2:
-        raise InputError(f"{folder} has one image or group; training and validation each need some")
-    wanted, names = max(1, round(share * len(samples))), list(sizes)
-    held_out: set[str] = set()
-    count = 0
-    for index in np.random.default_rng(seed).permutation(len(names))[:-1]:
-        size = sizes[names[index]]
-        if not held_out or abs(count + size - wanted) < abs(count - wanted):
-            held_out.add(names[index])
-            count += size
-    split = Split()
-    for sample, group in zip(samples, groups, strict=True):
-        (split.validation if group in held_out else split.train).append(sample)
-    return split
-
-
-def _groups(folders: Sequence[Path], samples: Sequence[Sample]) -> list[str]:
-    """Each image's patient or sequence; without a table, each image stands alone."""
-    images = [sample.image for sample in samples]
-    for folder in folders:
-        for path in folder.iterdir():
-            if path.name.lower() == GROUPS_FILE:
-                return read_column(path, GROUP_HEADERS, images)
-    return list(map(str, images))
+    def _deal(self, samples: list[Sample], shares: list[float], folder: Path) -> list[list[Sample]]:
+        """Whole groups, the largest first, each to the part that most lacks its classes."""
+        labels = {label: index for index, label in enumerate({one.label: 0 for one in samples})}
+        members = defaultdict(list)
+        for index, sample in enumerate(samples):
+            members[(self.keep_groups and sample.group) or index].append(index)
+        if len(members) < len(shares):
+            raise InputError(
+                f"{folder} has {len(members)} images or groups; the split needs {len(shares)}"
+            )
+        kinds = np.array([labels[sample.label] for sample in samples])
+        rng, groups = np.random.default_rng(self.seed), list(members.values())
+        # The jitter lets the seed matter where every group has a size of its own.
+        order = np.argsort([-len(group) * rng.uniform(0.5, 1) for group in groups])
+        totals = np.bincount(kinds)
+        lacking, homes = np.outer(shares, totals), np.empty(len(samples), int)
+        empty = list(range(len(shares)))
+        for dealt, at in enumerate(order):
+            counts = np.bincount(kinds[groups[at]], minlength=len(labels))
+            is_last_chance = len(groups) - dealt == len(empty)
+            home = empty[0] if is_last_chance else int((lacking @ (counts / totals**2)).argmax())
+            homes[groups[at]] = home
+            lacking[home] -= counts
+            empty = [part for part in empty if part != home]
+        return [
+            [samples[at] for at in np.flatnonzero(homes == part)] for part in range(len(shares))
+        ]

@@ -1,0 +1,48 @@
+"""Patches in a folder for each class."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from edgegastro.datasets.sample import Sample
+from edgegastro.datasets.tables import read_groups
+from edgegastro.errors import InputError, first_few
+from edgegastro.images import SUFFIXES, images_under, visible_entries
+
+
+def class_samples(folder: Path) -> list[Sample]:
+    """With their slides, if a `groups.csv` gives them.
+
+    It looks through a lone wrapping folder, and through GasHisSDB's folders by size.
+    """
+    samples = [
+        Sample(image, label=place.name)
+        for place in _class_folders(folder)
+        for image in images_under(place)
+    ]
+    groups = read_groups([folder, folder.resolve().parent][: 1 + _is_part(folder)], samples)
+    return [replace(sample, group=group) for sample, group in zip(samples, groups, strict=True)]
+
+
+def _is_part(folder: Path) -> bool:
+    return folder.name.lower() in ("train", "val", "valid", "validation", "test")
+
+
+def _class_folders(folder: Path) -> list[Path]:
+    entries = visible_entries(folder)
+    inner = [path for path in entries if path.is_dir() and path.name != "__MACOSX"]
+    if loose := [path.name for path in entries if path.suffix.lower() in SUFFIXES]:
+        raise InputError(
+            f"{folder} needs a folder for each class; these images are in none: {first_few(loose)}"
+        )
+    if not inner:
+        raise InputError(f"{folder} needs a folder of images for each class")
+    if parts := [path.name for path in inner if _is_part(path)]:
+        raise InputError(f"{folder} is split already; name one of its parts ({first_few(parts)})")
+    are_sizes = all(path.name.isdigit() and int(path.name) >= 32 for path in inner)
+    if (are_sizes or len(inner) == 1) and not any(map(_has_images, inner)):
+        return [place for path in inner for place in _class_folders(path)]
+    return inner
+
+
+def _has_images(folder: Path) -> bool:
+    return any(path.suffix.lower() in SUFFIXES for path in folder.glob("[!.]*"))

@@ -1,0 +1,1 @@
+"""Histology: stain, tissue, patches and whole slides."""

@@ -1,0 +1,123 @@
+"""`classify_slides`: a map of classes for each whole slide."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from edgegastro.aliases import Array, PathLike, Progress, no_progress
+from edgegastro.bundle import Bundle, open_bundle
+from edgegastro.cohort import Cohort, Job, find_inputs, run_cohort
+from edgegastro.errors import InputError, ModelError
+from edgegastro.files import write_atomically
+from edgegastro.manifest import MACENKO
+from edgegastro.parallel import map_in_order
+from edgegastro.pathology.classifier import Classifier
+from edgegastro.pathology.maps import SlideMap
+from edgegastro.pathology.patches import spread_over
+from edgegastro.pathology.slide_file import Cell, SlideFile
+from edgegastro.pathology.stain import Stain
+
+SLIDE_SUFFIXES = {".bif", ".dcm", ".mrxs", ".ndpi", ".scn", ".svs", ".tif", ".tiff", ".vms"}
+OUTPUT_SUFFIXES = (".csv", ".geojson", ".png")
+MIN_TISSUE = 0.5
+
+
+@dataclass(frozen=True)
+class Cutting:
+    """How slides are cut into patches."""
+
+    microns: float
+    mpp: float | None
+    min_tissue: float
+
+    def __post_init__(self) -> None:
+        if not (0 < self.microns <= 2000 and (self.mpp is None or 0.02 <= self.mpp <= 50)):
+            raise InputError("--mpp must be from 0.02 to 50 µm a pixel, and a patch up to 2000 µm")
+        if not 0 <= self.min_tissue <= 1:
+            raise InputError(f"--min-tissue is a share from 0 to 1; got {self.min_tissue}")
+
+
+def patch_microns(bundle: Bundle) -> float:
+    if bundle.manifest.patch_microns is None:
+        raise ModelError(
+            f"{bundle.folder} does not say how wide its patches are; "
+            "repeat its train command with --mpp, which trains nothing anew"
+        )
+    return bundle.manifest.patch_microns
+
+
+def classify_slides(
+    slides: PathLike | Sequence[PathLike],
+    out: PathLike,
+    *,
+    model: PathLike,
+    backend: str = "auto",
+    mpp: float | None = None,
+    min_tissue: float = MIN_TISSUE,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> Cohort:
+    """Write `out/<stem>` as .csv, .geojson, .png and .json for each slide or folder of slides.
+
+    `mpp` overrules the files' own µm a pixel. `scheduler` is the address of a Dask cluster.
+    """
+    bundle = open_bundle(model, "classification")
+    cutting = Cutting(patch_microns(bundle), mpp, min_tissue)
+    work = partial(_map_slide, bundle.folder.absolute(), backend, cutting)
+    settings = {"model": bundle.manifest.name, "model_sha256": bundle.sha256, **vars(cutting)}
+    jobs = [
+        Job(path, Path(out), OUTPUT_SUFFIXES, settings, work)
+        for path in find_inputs(slides, SLIDE_SUFFIXES)
+    ]
+    return run_cohort(jobs, scheduler, overwrite, progress)
+
+
+def _map_slide(
+    model: Path, backend: str, cutting: Cutting, job: Job, progress: Progress
+) -> dict[str, object]:
+    with (
+        SlideFile(job.source, cutting.microns, cutting.mpp) as slide,
+        Classifier(model, backend) as classifier,
+    ):
+        overview = slide.overview()
+        cells = slide.tissue_cells(overview, cutting.min_tissue)
+        found = _classify_cells(slide, cells, classifier, progress)
+    picture = found.heat_map(overview, slide.grid, classifier.bundle.manifest.name)
+    for path, content in zip(job.outputs, (found.csv(), found.geojson(), picture), strict=True):
+        write_atomically(path, content)
+    return {
+        "size": slide.size,
+        "mpp": slide.mpp,
+        "patch_pixels": slide.patch,
+        "patches": len(cells),
+        "tissue_mm2": round(len(cells) * math.prod((*slide.patch, *slide.mpp)) / 1e6, 4),
+        "classes": found.counts,
+    }
+
+
+def _classify_cells(
+    slide: SlideFile, cells: list[Cell], classifier: Classifier, progress: Progress
+) -> SlideMap:
+    model, stain = classifier.bundle.manifest, None
+    size = model.input_size
+    if cells and model.preprocessing == MACENKO:
+        stain = Stain([next(slide.patches([cell], size)) for cell in cells[spread_over(cells)]])
+
+    def look(block: list[Cell]) -> list[Array]:
+        return [classifier.probabilities(patch, stain) for patch in slide.patches(block, size)]
+
+    blocks, done = slide.blocks(cells, size), 0
+    rows = {cell: index for index, cell in enumerate(cells)}
+    probabilities = np.empty((len(cells), len(model.classes)))
+    for block, found in zip(
+        blocks, map_in_order(look, blocks, classifier.backend.lanes), strict=True
+    ):
+        probabilities[[rows[cell] for cell in block]] = found
+        done += len(block)
+        progress(done, len(cells))
+    return SlideMap(model.classes, slide.patch, cells, probabilities)

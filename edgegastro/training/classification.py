@@ -1,0 +1,85 @@
+"""Learning to classify patches of tissue."""
+
+import logging
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from edgegastro.aliases import no_progress
+from edgegastro.datasets.sample import Sample
+from edgegastro.datasets.split import Split
+from edgegastro.errors import InputError, first_few
+from edgegastro.evaluation.classes import score_classes
+from edgegastro.manifest import MACENKO, Manifest
+from edgegastro.networks.base import PictureNetwork
+from edgegastro.pathology.tissue import tissue_share
+from edgegastro.references import Infer
+from edgegastro.training.data.patches import PatchExamples, cached_patch
+from edgegastro.training.problem import Problem, read_all
+from edgegastro.training.recipe import ClassificationRecipe
+
+MAX_BARE_SHARE = 0.1  # a class with more bare patches than this is meant to be so, like fat
+log = logging.getLogger(__name__)
+
+
+class Classification(Problem):
+    def __init__(self, recipe: ClassificationRecipe, split: Split, mpp: float | None) -> None:
+        if mpp is not None and not 0.02 <= mpp <= 50:
+            raise InputError(f"--mpp must be from 0.02 to 50 µm a pixel; got {mpp}")
+        cached_patch.cache_clear()
+        widths, shares = zip(*read_all([*split.train, *split.validation], _measure), strict=True)
+        if mpp and len(set(widths)) > 1:
+            raise InputError(
+                f"the patches are {first_few(sorted(set(widths)))} pixels wide, so --mpp gives "
+                "them no one width; train on one size"
+            )
+        train = _with_tissue(split.train, shares, recipe.min_tissue)
+        counts = Counter(str(sample.label) for sample in train)
+        classes = sorted({str(one.label) for one in (*train, *split.validation, *split.test)})
+        if len(counts) < 2 or len({name.casefold() for name in classes}) < len(classes):
+            raise InputError(
+                f"two or more distinct classes are needed; got {first_few(classes, 20)}"
+            )
+        if unseen := [name for name in classes if name not in counts]:
+            log.warning("This split leaves no training image of %s", first_few(unseen))
+        self.recipe, self.split = recipe, replace(split, train=train)
+        self.model = Manifest(
+            name=recipe.name,
+            task="classification",
+            classes=classes,
+            input_size=recipe.input_size,
+            preprocessing=MACENKO if recipe.normalise_stain else "patch-rgb8",
+            patch_microns=mpp and round(mpp * widths[0], 3),
+            network=recipe.network,
+        )
+        self.examples = PatchExamples(train, recipe, self.model)
+        self.weights = torch.tensor(
+            [1 / max(1, counts[name]) if recipe.class_weights else 1.0 for name in classes]
+        )
+
+    def loss(self, network: PictureNetwork, pictures: Tensor, targets: Tensor) -> Tensor:
+        logits, smoothing = network(pictures).float(), self.recipe.label_smoothing
+        weights = self.weights.to(logits)
+        return functional.cross_entropy(logits, targets, weights, label_smoothing=smoothing)
+
+    def validate(self, infer: Infer) -> dict[str, Any]:
+        scores = score_classes(infer, self.model, self.split.validation, no_progress)
+        return scores.figures() | {"validation_loss": scores.loss, "merit": -scores.loss}
+
+
+def _measure(sample: Sample) -> tuple[int, float]:
+    patch = cached_patch(sample.image)
+    return patch.shape[1], tissue_share(patch)
+
+
+def _with_tissue(samples: list[Sample], shares: tuple[float, ...], least: float) -> list[Sample]:
+    bare = {sample for sample, share in zip(samples, shares, strict=False) if share < least}
+    lacking, sizes = (Counter(sample.label for sample in some) for some in (bare, samples))
+    strays = {one for one in bare if lacking[one.label] <= MAX_BARE_SHARE * sizes[one.label]}
+    if strays:
+        log.info("Leaving out %d training patches with too little tissue", len(strays))
+    return [sample for sample in samples if sample not in strays]

@@ -1,0 +1,49 @@
+"""What the training loop needs to know of a task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from torch import Tensor
+
+from edgegastro.datasets.sample import Sample
+from edgegastro.datasets.split import Split
+from edgegastro.errors import InputError
+from edgegastro.manifest import Manifest
+from edgegastro.networks.base import PictureNetwork
+from edgegastro.parallel import map_in_order, usable_cores
+from edgegastro.references import Infer
+
+Reading = TypeVar("Reading")
+
+
+class Problem(ABC):
+    """`model` is the manifest as far as the task settles it."""
+
+    split: Split
+    model: Manifest
+    examples: Any  # a torch Dataset with a length, whose keys are epoch and position
+
+    @abstractmethod
+    def loss(self, network: PictureNetwork, pictures: Tensor, targets: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def validate(self, infer: Infer) -> dict[str, Any]:
+        """Figures from the runtime's own code. The weights with the highest "merit" are kept."""
+
+
+def read_all(samples: Sequence[Sample], read: Callable[[Sample], Reading]) -> list[Reading]:
+    """Name every bad file now, not hours into a run."""
+
+    def attempt(sample: Sample) -> Reading | InputError:
+        try:
+            return read(sample)
+        except InputError as error:
+            return error
+
+    outcomes = list(map_in_order(attempt, samples, usable_cores()))
+    if problems := [str(one) for one in outcomes if isinstance(one, InputError)]:
+        raise InputError(
+            f"{len(problems)} of {len(samples)} images are unusable: {'; '.join(problems)}"
+        )
+    return [one for one in outcomes if not isinstance(one, InputError)]

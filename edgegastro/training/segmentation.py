@@ -1,0 +1,48 @@
+"""Learning to outline lesions."""
+
+from typing import Any
+
+from torch import Tensor
+
+from edgegastro.datasets.split import Split
+from edgegastro.detection import detector
+from edgegastro.evaluation.scores import score_samples
+from edgegastro.manifest import Manifest
+from edgegastro.networks.base import PictureNetwork
+from edgegastro.references import Infer
+from edgegastro.training.data.batches import Examples, prepared
+from edgegastro.training.losses import segmentation_loss
+from edgegastro.training.problem import Problem, read_all
+from edgegastro.training.recipe import SegmentationRecipe
+
+FALSE_MARK_COST = 0.1  # marking ten points more of the lesion-free images costs 0.01 Dice
+BOX_WORTH = 0.1  # ten points of F1 on boxes are worth 0.01 Dice
+
+
+class Segmentation(Problem):
+    def __init__(self, recipe: SegmentationRecipe, split: Split) -> None:
+        self.recipe, self.split = recipe, split
+        self.examples = examples = Examples(split.train, recipe)
+        prepared.cache_clear()
+        read_all(
+            [*split.validation, *split.train], lambda one: len(prepared(one, examples.working_size))
+        )
+        self.model = Manifest(
+            name=recipe.name,
+            task="segmentation",
+            classes=[recipe.class_name],
+            input_size=recipe.input_size,
+            preprocessing="field-of-view-rgb8",
+            threshold=recipe.threshold,
+            min_area=recipe.min_area,
+            network=recipe.network,
+        )
+
+    def loss(self, network: PictureNetwork, pictures: Tensor, targets: Tensor) -> Tensor:
+        return segmentation_loss(network.heads(pictures), targets, self.recipe)
+
+    def validate(self, infer: Infer) -> dict[str, Any]:
+        scores = score_samples(detector(infer, self.model), self.split.validation)
+        box_f1, marked = scores.boxes.get("f1"), scores.lesion_free_marked
+        merit = (scores.dice or 0) + BOX_WORTH * (box_f1 or 0) - FALSE_MARK_COST * (marked or 0)
+        return scores.figures() | {"box_f1": box_f1, "merit": merit}
