@@ -1,43 +1,29 @@
-"""From decoding to the drawn overlay, with the model on every frame, beside what it is made of."""
+"""From decoding to the drawn overlay, with the model on every frame, beside the peers."""
 
 import os
-import statistics
 import subprocess
-import sys
 import time
+from functools import partial
+from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import pytest
 
 import edgegastro
+from benchmarks.timing import PEERS, megabytes_while, milliseconds_each, printed_by
 from edgegastro.bundle import open_bundle
-
-ROUNDS = 5
-COMMAND = [sys.executable, "-m", "edgegastro"]
+from tests.support.commands import COMMAND
 
 
-@pytest.fixture
-def clip(data):
-    return data / "video/processor-1080p60.mp4"
-
-
-def milliseconds_each(work):
-    start = time.perf_counter()
-    count = work()
-    return 1000 * (time.perf_counter() - start) / count
-
-
-def decode(clip):
+def decode(clip, threads):
     with av.open(str(clip)) as container:
         container.streams.video[0].thread_type = "AUTO"
+        container.streams.video[0].thread_count = threads
         return sum(1 for _ in container.decode(video=0))
-
-
-def bare_network(backend):
-    picture = np.random.default_rng(0).integers(0, 256, backend.input_shape, np.uint8)
-    return len([backend.infer(picture) for _ in range(400)])
 
 
 def run_file(stream, clip):
@@ -51,75 +37,67 @@ def push_frames(stream, clip):
     return stream.summary.frames
 
 
-def with_loaded_model(work, clip):
-    with edgegastro.Stream(backend="onnxruntime") as stream:
+def with_loaded_model(work, clip, backend):
+    lanes = len(os.sched_getaffinity(0)) if work is run_file else 1
+    with edgegastro.Stream(backend=backend, lanes=lanes) as stream:
         return milliseconds_each(lambda: work(stream, clip))
 
 
-def plain_loop(script, clip):
-    """SCRIPT MODEL.onnx VIDEO prints its own milliseconds a frame, start-up left out."""
+def all_but_decoding_and_the_network(clip):
+    """On one core, with the network's own time taken out."""
+    with edgegastro.Stream() as stream:
+        spent, infer = 0, stream.backend.infer
+
+        def uncounted(picture):
+            nonlocal spent
+            start = time.perf_counter()
+            logits = infer(picture)
+            spent -= time.perf_counter() - start
+            return logits
+
+        stream.backend.infer = uncounted
+        for frame in islice(edgegastro.open_video(clip), 600):
+            start = time.perf_counter()
+            edgegastro.draw_overlay(frame, stream.push(frame))
+            spent += time.perf_counter() - start
+        return 1000 * spent / stream.summary.frames
+
+
+def test_side_by_side(side_by_side, clip, data, tmp_path):
+    cv2.setNumThreads(1)  # as the command does
     bundle = open_bundle()
-    model = bundle.folder / bundle.manifest.variants["fp16"].file
-    return float(subprocess.check_output([sys.executable, script, model, clip]))
-
-
-def test_side_by_side(benchmark, clip, data, note):
+    contenders = {
+        "Stream.run": partial(with_loaded_model, run_file, clip, "auto"),
+        "Stream.run on ONNX Runtime": partial(with_loaded_model, run_file, clip, "onnxruntime"),
+        "Stream.push": partial(with_loaded_model, push_frames, clip, "auto"),
+        "the rest": partial(all_but_decoding_and_the_network, clip),
+        "decoding on one core": lambda: milliseconds_each(lambda: decode(clip, 1)),
+    }
+    ours = list(contenders)[:3]
+    # SCRIPT MODEL.onnx VIDEO prints its own milliseconds a frame, start-up left out.
     script = Path(os.environ.get("EDGEGASTRO_BASELINE", data.parent / "tools/usual-script"))
-    with edgegastro.Segmenter(backend="onnxruntime") as segment:
-        contenders = {
-            "decoding alone": lambda: milliseconds_each(lambda: decode(clip)),
-            "bare network": lambda: milliseconds_each(lambda: bare_network(segment.backend)),
-            "Stream.run": lambda: with_loaded_model(run_file, clip),
-            "Stream.push": lambda: with_loaded_model(push_frames, clip),
+    if script.exists():
+        model = bundle.folder / bundle.manifest.variants["fp16"].file
+        contenders["plain loop"] = partial(printed_by, script, model, clip)
+    if find_spec("ultralytics"):
+        arguments = PEERS, "ultralytics", tmp_path, clip, bundle.manifest.input_size[0]
+        exports = {
+            format: partial(printed_by, *arguments, format) for format in ("openvino", "onnx")
         }
-        if script.exists():
-            contenders["plain loop"] = lambda: plain_loop(script, clip)
-        # They take turns, so that a slow spell of the machine falls on all of them.
-        rounds = []
-        benchmark.pedantic(
-            lambda: rounds.append({name: work() for name, work in contenders.items()}),
-            rounds=ROUNDS,
-        )
-
-    def report(title, figure):
-        values = list(map(figure, rounds))
-        benchmark.extra_info[title] = values
-        note(f"{title}: {statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})")
-
-    for name in contenders:
-        report(f"{name}, ms a frame", lambda times, name=name: times[name])
-    for ours in ("Stream.run", "Stream.push"):
-        report(
-            f"{ours} / (decoding + network)",
-            lambda times, ours=ours: (
-                times[ours] / (times["decoding alone"] + times["bare network"])
-            ),
-        )
-        if script.exists():
-            report(
-                f"plain loop / {ours}", lambda times, ours=ours: times["plain loop"] / times[ours]
-            )
+        contenders["Ultralytics"] = min(exports.values(), key=lambda export: export())
+    ratios = [(peer, one) for peer in ("Ultralytics", "plain loop") for one in ours]
+    side_by_side(contenders, [*ratios, ("the rest", "decoding on one core")])
 
 
 def test_from_the_command_to_its_first_result(benchmark, clip):
-    command = [*COMMAND, "stream", clip, "--backend=onnxruntime", "--no-display", "--max-frames=1"]
+    command = [*COMMAND, "stream", clip, "--no-display", "--max-frames=1"]
     benchmark.pedantic(subprocess.run, [command], {"check": True, "capture_output": True}, rounds=5)
 
 
 @pytest.mark.parametrize("saving", [False, True], ids=["results", "results and video"])
 def test_the_whole_command_and_its_memory(benchmark, clip, tmp_path, note, saving):
-    command = [*COMMAND, "stream", clip, "--backend=onnxruntime", "--no-display"]
-    command += ["--results", tmp_path / "a.jsonl", *["--output", tmp_path / "a.mp4"] * saving]
-    megabytes = []
-
-    def watch():
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-            while process.poll() is None:
-                pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
-                megabytes.append(pages * os.sysconf("SC_PAGE_SIZE") / 1e6)
-                time.sleep(0.05)
-        assert process.returncode == 0
-
-    benchmark.pedantic(watch, rounds=1)
+    command = [*COMMAND, "stream", clip, "--no-display", "--results", tmp_path / "a.jsonl"]
+    command += ["--output", tmp_path / "a.mp4"] * saving
+    megabytes = benchmark.pedantic(megabytes_while, [command], rounds=1)
     peaks = [f"{quarter.max():.0f}" for quarter in np.array_split(np.array(megabytes), 4)]
     note(f"peak MB in each quarter of the run{', saving video' * saving}: {', '.join(peaks)}")

@@ -61,13 +61,12 @@ class ViewFinder:
         self._view: FieldOfView | None = None
         self._covered: Array = np.zeros((0, 0), np.uint8)
 
-    def find(self, frame: Frame) -> FieldOfView | None:
+    def find(self, frame: Frame, thumbnail: Array | None = None) -> FieldOfView | None:
         """The view so far, or None while the screen has shown no picture."""
         if self._view and self._view.frame_size != frame.size:
             self._view = None
-        step = -(-max(frame.size) // THUMBNAIL_SIDE)
-        size = max(1, frame.width // step), max(1, frame.height // step)
-        contrast = _contrast_with_border(shrink(frame, (0, 0, *frame.size), size, nearest=True))
+        contrast = _contrast_with_border(thumbnail_of(frame) if thumbnail is None else thumbnail)
+        size = len(contrast[0]), len(contrast)
         solid = cv2.morphologyEx(_above(contrast, BORDER_NOISE), cv2.MORPH_OPEN, _STROKE)
         picture = _largest_hull(solid)
         self._include(picture, size, frame.size)
@@ -97,6 +96,12 @@ class ViewFinder:
         points = np.clip(corners.reshape(-1, 2) * np.divide(frame_size, size), 0, frame_size)
         outline = cv2.convexHull(points.astype(np.float32)).reshape(-1, 2)
         self._view = FieldOfView(outline, frame_size)
+
+
+def thumbnail_of(frame: Frame) -> Array:
+    step = -(-max(frame.size) // THUMBNAIL_SIDE)
+    size = max(1, frame.width // step), max(1, frame.height // step)
+    return shrink(frame, (0, 0, *frame.size), size, nearest=True)
 
 
 def view_of_still(frame: Frame) -> FieldOfView:

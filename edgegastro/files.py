@@ -1,13 +1,18 @@
 """Writing files without losing any."""
 
+import errno
 import os
+import threading
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from edgegastro.aliases import PathLike
+from edgegastro.closing import Closing
 from edgegastro.errors import OutputError
+
+SYNC_SECONDS = 0.25
 
 
 def as_paths(paths: PathLike | Sequence[PathLike]) -> list[Path]:
@@ -68,3 +73,39 @@ def write_atomically(path: Path, content: bytes, *, sync: bool = True) -> None:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+class Syncer(Closing):
+    """Keeps a growing file, and its name, on the disk against a power cut."""
+
+    def __init__(self, path: Path) -> None:
+        self._error: OSError | None = None
+        self._ending = threading.Event()
+        places = [path, path.parent] if path.is_file() else []  # a pipe has nothing to sync
+        descriptors = [os.open(place, os.O_RDONLY) for place in places]
+        self._thread = threading.Thread(
+            target=self._run, args=[descriptors], name="edgegastro-sync", daemon=True
+        )
+        self._thread.start()
+
+    def _run(self, descriptors: list[int]) -> None:
+        is_last = False
+        while not is_last:
+            is_last = self._ending.wait(SYNC_SECONDS)
+            try:
+                for descriptor in descriptors:
+                    os.fsync(descriptor)
+            except OSError as error:
+                # Some file systems cannot sync a folder.
+                self._error = self._error if error.errno == errno.EINVAL else error
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+    def check(self) -> None:
+        if self._error:
+            raise self._error
+
+    def close(self) -> None:
+        self._ending.set()
+        self._thread.join()
+        self.check()

@@ -55,6 +55,7 @@ class Manifest:
     threshold: float = 0.5
     min_area: float = 0.0
     patch_microns: float | None = None
+    bears_bfloat16: bool = False  # it passed the FP16 gates in that precision too
     network: Network
     variants: dict[str, Variant] = field(default_factory=dict)
     references: list[Reference] = field(default_factory=list)

@@ -4,6 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -15,6 +17,13 @@ def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):  # Linux, where a service may be pinned to a few
         return min(MAX_CORES, len(os.sched_getaffinity(0)))
     return min(MAX_CORES, os.cpu_count() or 1)
+
+
+@cache
+def has_bfloat16() -> bool:
+    """Whether an x86-64 processor multiplies it natively."""
+    about = Path("/proc/cpuinfo")
+    return about.exists() and " avx512_bf16" in about.read_text()
 
 
 def map_in_order(

@@ -12,7 +12,7 @@ from edgegastro.datasets.folders import by_stem
 from edgegastro.errors import InputError
 from edgegastro.files import check_outputs, write_atomically
 from edgegastro.images import encode_png, find_images, read_image
-from edgegastro.parallel import map_in_order
+from edgegastro.parallel import map_in_order, usable_cores
 
 
 def predict(
@@ -33,7 +33,7 @@ def predict(
     bundle = open_bundle(model, "segmentation")
     check_outputs(masks.values(), [*found, *bundle.paths], overwrite=overwrite)
     failures = []
-    with open_backend(bundle, backend, throughput=True) as busy:
+    with open_backend(bundle, backend, lanes=usable_cores()) as busy:
 
         def write_mask(image: Path) -> str | None:
             try:

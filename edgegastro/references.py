@@ -18,6 +18,7 @@ Infer = Callable[[Array], Array]
 TOLERANCES = {
     "fp32": Tolerance(max_probability=0.03, relative_logit=0.005),
     "fp16": Tolerance(max_probability=0.15, relative_logit=0.03),
+    "bf16": Tolerance(max_probability=0.5, relative_logit=0.08),
     # Where a model is undecided, INT8 may flip a place. Export narrows this one by measurement.
     "int8": Tolerance(max_probability=1.0, relative_logit=0.35),
 }

@@ -37,7 +37,7 @@ class Backend(Closing):
         self._closed = False
         try:
             self._load(self._resources)
-            self.deviation = check_references(self.infer, bundle, self._tolerance(), str(self))
+            self.deviation = check_references(self.infer, bundle, self.tolerance(), str(self))
         except BaseException as error:
             self.close()
             if isinstance(error, EdgeGastroError) or not isinstance(error, Exception):
@@ -47,7 +47,7 @@ class Backend(Closing):
     def __str__(self) -> str:
         return f"{self.name} ({self.variant}, {self.device})"
 
-    def _tolerance(self) -> Tolerance:
+    def tolerance(self) -> Tolerance:
         return self.bundle.manifest.variants[self.variant].tolerance
 
     @abstractmethod
@@ -67,9 +67,10 @@ class Backend(Closing):
         return self._checked(lambda: self._run(np.ascontiguousarray(picture)))
 
     def detect(self, picture: Picture, view: FieldOfView | None = None) -> Result:
-        return detect(self._look, self.bundle.manifest, picture, view)
+        return detect(self.look, self.bundle.manifest, picture, view)
 
-    def _look(self, frame: Frame, view: FieldOfView) -> Array:
+    def look(self, frame: Frame, view: FieldOfView) -> Array:
+        """The logits for a frame's field of view."""
         return self.infer(model_input(frame, view, self.bundle.manifest.input_size))
 
     def _checked(self, run: Callable[[], Array]) -> Array:
@@ -85,6 +86,9 @@ class Backend(Closing):
         if not np.isfinite(logits).all():
             raise BackendError(f"{self} gave NaN or infinity; try another --backend")
         return logits
+
+    def share_cores(self, lanes: int) -> None:
+        """Get ready for that many callers at once, where that matters. None may be calling now."""
 
     def close(self) -> None:
         with self._lock:

@@ -67,7 +67,7 @@ class GpuBackend(Backend):
     def _run(self, picture: Array) -> Array:
         return self._run_frame(Frame([picture]), (0, 0, *self._size))
 
-    def _look(self, frame: Frame, view: FieldOfView) -> Array:
+    def look(self, frame: Frame, view: FieldOfView) -> Array:
         mask = view.mask(view.box, self._size)
         return self._checked(lambda: self._run_frame(frame, view.box, mask))
 

@@ -37,10 +37,18 @@ class OnnxRuntimeBackend(Backend):
         super().__init__(bundle, variant or bundle.first_precision("fp32", "fp16"))
 
     def _load(self, resources: ExitStack) -> None:
-        model = self.bundle.read_variant(self.variant)
-        self._session = cpu_session(model, usable_cores() // self.lanes)
+        self._open_session()
         resources.callback(delattr, self, "_session")
         self._input_name = self._session.get_inputs()[0].name
+
+    def share_cores(self, lanes: int) -> None:
+        if lanes != self.lanes:
+            self.lanes = lanes
+            self._open_session()
+
+    def _open_session(self) -> None:
+        model = self.bundle.read_variant(self.variant)
+        self._session = cpu_session(model, max(1, usable_cores() // self.lanes))
 
     def _run(self, picture: Array) -> Array:
         return self._session.run(None, {self._input_name: picture[None]})[0].squeeze()

@@ -20,7 +20,7 @@ class TorchGpuBackend(GpuBackend):
     def __str__(self) -> str:
         return f"{self.name} (fp16, {self.device})"
 
-    def _tolerance(self) -> Tolerance:
+    def tolerance(self) -> Tolerance:
         return TOLERANCES["fp16"]
 
     def _load_network(self) -> None:

@@ -1,18 +1,24 @@
 """The command line. Each command parses, calls one public function, and prints."""
 
 import logging
+import re
 import sys
 
 import click
 
+from edgegastro.cli.batch import batch
+from edgegastro.cli.bench import bench
 from edgegastro.cli.build import build
 from edgegastro.cli.classify import classify
 from edgegastro.cli.demo import demo
 from edgegastro.cli.doctor import doctor
 from edgegastro.cli.evaluate import evaluate
+from edgegastro.cli.exit_status import INTERRUPTED, USAGE, status_of
 from edgegastro.cli.explain import explain
 from edgegastro.cli.export import export
 from edgegastro.cli.predict import predict
+from edgegastro.cli.replay import replay
+from edgegastro.cli.report import report
 from edgegastro.cli.shared import StderrHandler
 from edgegastro.cli.slide import slide
 from edgegastro.cli.stream import stream
@@ -25,6 +31,9 @@ from edgegastro.version import __version__
     commands=[
         demo,
         stream,
+        replay,
+        report,
+        batch,
         predict,
         classify,
         slide,
@@ -33,6 +42,7 @@ from edgegastro.version import __version__
         train,
         export,
         build,
+        bench,
         doctor,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
@@ -52,11 +62,12 @@ def main() -> None:
         click.echo(error.format_message())
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "edgegastro"
-        _fail(f"{error.format_message()} See: {command} --help", 2)
+        problem = re.sub(r"://\S*@", "://", error.format_message())  # it may quote a password
+        _fail(f"{problem} See: {command} --help", USAGE)
     except click.Abort:
-        _fail("interrupted", 130)
+        _fail("interrupted", INTERRUPTED)
     except (EdgeGastroError, OSError) as error:
-        _fail(error, 1)
+        _fail(error, status_of(error))
 
 
 def _fail(problem: object, status: int) -> None:

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import edgegastro
-from edgegastro.cli import shared, streaming
+from edgegastro.cli import service, shared, streaming
 
 
 @click.command()
@@ -14,8 +14,8 @@ from edgegastro.cli import shared, streaming
 def demo(**options: Any) -> None:
     """Run the stream on a generated, synthetic clip."""
     click.echo("The clip is synthetic; the marks are the model's own.", err=True)
-    with streaming.stop_on_signal() as stop, shared.progress_bar("Frames") as progress:
-        summary = edgegastro.demo(sinks=[stop], progress=progress, **options)
+    with service.stop_on_signal() as prepare, shared.progress_bar("Frames") as progress:
+        summary = edgegastro.demo(prepare=prepare, progress=progress, **options)
     streaming.finish(summary)
     if options["output"]:
         click.echo(f"Saved:    {options['output']}")

@@ -7,6 +7,7 @@ import edgegastro
 from edgegastro.cli import shared
 from edgegastro.evaluation.classes import ClassScores
 from edgegastro.evaluation.scores import Scores
+from edgegastro.evaluation.video import VideoScores
 
 TITLES = {"iou": "IoU", "f1": "F1"}
 
@@ -24,6 +25,12 @@ TITLES = {"iou": "IoU", "f1": "F1"}
     metavar="THEIRS=OURS",
     help="Rename a class. May be repeated.",
 )
+@click.option(
+    "--truth",
+    type=shared.PATH,
+    metavar="FILE",
+    help="A video's boxes.  [default: <stem>.truth.jsonl]",
+)
 @click.option("--json", "json_file", type=shared.PATH, metavar="FILE", help="Save every score.")
 @click.option(
     "--sheet",
@@ -32,11 +39,19 @@ TITLES = {"iou": "IoU", "f1": "F1"}
     help="Draw the worst cases, or the confusion matrix.",
 )
 @shared.overwrite_option
-def evaluate(dataset: Path, renamed: tuple[str, ...], **options: Any) -> None:
-    """Score a model on a folder with masks, Labelme files, Pascal VOC boxes or class folders.
+def evaluate(dataset: Path, truth: Path | None, renamed: tuple[str, ...], **options: Any) -> None:
+    """Score a model on masks, Labelme files, Pascal VOC boxes, labelled folders or a video.
 
     On a folder of images alone, it counts those that get a mark.
     """
+    if truth or dataset.is_file():
+        if any([renamed, *map(options.pop, ("lesion_free", "split_file", "sheet"))]):
+            raise click.UsageError(
+                "A video takes none of --map, --lesion-free, --split and --sheet."
+            )
+        with shared.progress_bar("Frames") as progress:
+            _print_video(edgegastro.evaluate_video(dataset, truth, progress=progress, **options))
+        return
     if not all("=" in pair for pair in renamed):
         raise click.UsageError("--map takes THEIRS=OURS.")
     class_map = dict(pair.split("=", 1) for pair in renamed)
@@ -80,6 +95,23 @@ def _print_lesions(scores: Scores) -> None:
         )
     if scores.lesions:
         click.echo(f"Lesion recall: {shared.cell(scores.lesion_recall, '.1%')} of {scores.lesions}")
+    kind = "Images" if scores.lesion_images_marked is None else "Lesion-free images"
     if scores.lesion_free_images:
-        kind = "Lesion-free images" if scores.lesions else "Images"
         click.echo(f"{kind} marked: {scores.lesion_free_marked:.1%} of {scores.lesion_free_images}")
+    if count := scores.images - scores.lesion_free_images:
+        click.echo(f"Images with a lesion marked: {scores.lesion_images_marked:.1%} of {count}")
+    ranges = (f"{name} {low:.3f} to {high:.3f}" for name, (low, high) in scores.intervals.items())
+    click.echo(f"95% intervals: {', '.join(ranges)}")
+
+
+def _print_video(scores: VideoScores) -> None:
+    placed = shared.cell(scores.lesion_frames_marked, ".1%")
+    found = shared.cell(scores.lesion_sensitivity, ".1%")
+    delay = shared.cell(scores.median_first_mark_seconds, ".3f")
+    alarms = shared.cell(scores.false_tracks_a_minute, ".1f")
+    click.echo(
+        f"Lesion frames marked in the right place: {placed} of {scores.lesion_frames}\n"
+        f"Lesions marked: {found} of {scores.lesions}, first after a median {delay} s\n"
+        f"False tracks: {scores.false_tracks} in all; "
+        f"{alarms} a minute over {scores.lesion_free_minutes:.1f} lesion-free minutes"
+    )

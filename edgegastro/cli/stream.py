@@ -1,36 +1,75 @@
+import math
+import os
+import re
 from typing import Any
 
 import click
 import cv2
 
 import edgegastro
-from edgegastro.cli import shared, streaming
+from edgegastro.aliases import Size
+from edgegastro.cli import service, settings, shared, streaming
+from edgegastro.live.stream import MAX_AGE
 from edgegastro.live.tracker import CONFIRM, HOLD
+from edgegastro.video.colour import RED_AND_BLUE_LUMA
 from edgegastro.video.source import DEFAULT_RATE
 
 SECONDS = click.FloatRange(min=0)
 
 
+def _size(context: click.Context, option: click.Parameter, text: str | None) -> Size | None:
+    if text is None:
+        return None
+    if not (sides := re.fullmatch(r"\s*(\d+)\s*[xX]\s*(\d+)\s*", text)):
+        raise click.BadParameter("give it like 1920x1080.")
+    return int(sides[1]), int(sides[2])
+
+
 @click.command()
 @click.argument("source")
+@settings.config_option
 @shared.model_option
 @shared.backend_option
-@streaming.output_option
 @streaming.results_option
-@streaming.display_option
+@click.option("--clean-output", type=shared.PATH, metavar="VIDEO", help="Save it without marks.")
+@streaming.picture_options
 @click.option("--max-frames", type=click.IntRange(min=1), metavar="N", help="Stop after N frames.")
 @click.option("--realtime", is_flag=True, help="Play a file as a live source.")
-@click.option("--keep-border", is_flag=True, help="Save the whole screen, patient details too.")
 @click.option("--confirm", type=SECONDS, default=CONFIRM, help="Seconds before a mark appears.")
 @click.option("--hold", type=SECONDS, default=HOLD, help="Seconds that a mark outlasts its lesion.")
+@click.option(
+    "--max-age", type=SECONDS, default=MAX_AGE, help="Seconds that a live result is shown."
+)
+@click.option(
+    "--give-up", type=SECONDS, default=math.inf, help="Seconds to wait for a lost source."
+)
+@click.option("--size", callback=_size, metavar="WxH", help="A camera's size.")
+@click.option("--rate", type=float, help="A camera's frames a second.")
+@click.option("--format", metavar="NAME", help="A camera's format, such as YUYV, NV12 or MJPG.")
+@click.option("--matrix", type=click.Choice(list(RED_AND_BLUE_LUMA)), help="Overrule the source's.")
+@click.option("--range", type=click.Choice(["limited", "full"]), help="Overrule the source's.")
 @click.option(
     "--folder-rate", default=DEFAULT_RATE, help="Frames a second, for a folder of frames."
 )
 @shared.overwrite_option
-def stream(source: str, realtime: bool, folder_rate: float, **options: Any) -> None:
+def stream(source: str, **options: Any) -> None:
     """Outline lesions in a camera, file, URL or folder of frames."""
     cv2.setNumThreads(1)  # its spinning helpers would take the model's cores
-    with streaming.stop_on_signal() as stop, shared.progress_bar("Frames") as progress:
-        video = edgegastro.open_video(source, realtime=realtime, folder_rate=folder_rate)
-        summary = edgegastro.stream_video(video, sinks=[stop], progress=progress, **options)
+    levels = options.pop("range")
+    asked = [options.pop(key) for key in ("size", "rate", "format", "matrix")]
+    capture = edgegastro.Capture(*asked, full_range=levels and levels == "full")  # type: ignore[misc]
+    opening = {key: options.pop(key) for key in ("realtime", "folder_rate", "give_up")}
+    address = os.environ.get("NOTIFY_SOCKET")
+    notifiers = [service.Notifier(address)] if address else []
+    with service.stop_on_signal() as stoppable, shared.progress_bar("Frames") as progress:
+
+        def prepare(running: edgegastro.Stream) -> None:
+            stoppable(running)
+            for notifier in notifiers:
+                running.subscribe(notifier.announce)
+
+        video = edgegastro.open_video(source, capture=capture, **opening)
+        summary = edgegastro.stream_video(
+            video, sinks=notifiers, progress=progress, prepare=prepare, **options
+        )
     streaming.finish(summary)

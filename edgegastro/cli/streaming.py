@@ -1,16 +1,16 @@
-"""What `stream` and `demo` share: their outputs, stopping on a signal, and the summary."""
+"""What `stream`, `demo` and `replay` share: their outputs, and the summary."""
 
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+import logging
+from typing import Any
 
 import click
 
-from edgegastro.cli.shared import PATH
-from edgegastro.errors import BackendError
+from edgegastro.cli.shared import PATH, Command
+from edgegastro.errors import BackendError, OutputError
+from edgegastro.live.overlay import MARKS, Style
 from edgegastro.live.results import State, Summary
-from edgegastro.live.stream import Sink, StopStream
 
+log = logging.getLogger(__name__)
 output_option = click.option(
     "--output", type=PATH, metavar="VIDEO", help="Save the video with its marks (.mp4, .mkv, .mov)."
 )
@@ -18,48 +18,62 @@ results_option = click.option("--results", type=PATH, metavar="FILE", help="Save
 display_option = click.option(
     "--display/--no-display", default=None, help="Show a window.  [default: if there is a screen]"
 )
+keep_border_option = click.option(
+    "--keep-border", is_flag=True, help="Save the whole screen, patient details too."
+)
+_PICTURE_OPTIONS = [
+    output_option,
+    keep_border_option,
+    display_option,
+    click.option("--full-screen", is_flag=True, help="Fill the screen."),
+    click.option(
+        "--style",
+        type=click.Choice(MARKS),
+        default="outline",
+        callback=lambda context, option, marks: Style(marks),
+        help="How a lesion is marked.",
+    ),
+    click.option("--corners/--no-corners", default=True, help="Bracket the view in the window."),
+    click.option("--stills", type=PATH, default=".", metavar="DIR", help="Where the S key saves."),
+    click.option("--key-output", type=PATH, metavar="PIPE", help="Write the overlay as raw RGBA."),
+]
 
 
-@contextmanager
-def stop_on_signal() -> Iterator[Sink]:
-    """A sink that ends the stream between frames, so that its files are closed whole.
+def picture_options(command: Command) -> Command:
+    for option in reversed(_PICTURE_OPTIONS):
+        command = option(command)
+    return command
 
-    Before the first frame, and on a second signal, the work is interrupted where it is.
-    """
-    running = asked = False
 
-    def on_signal(*_: object) -> None:
-        nonlocal asked
-        if asked or not running:
-            raise KeyboardInterrupt
-        asked = True
-
-    def stop_if_asked(*_: object) -> None:
-        nonlocal running
-        running = True
-        if asked:
-            raise StopStream
-
-    earlier = {
-        number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        yield stop_if_asked
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
+def describe(summary: dict[str, Any]) -> str:
+    return "{lesions} tracked, with marks on {marked_frames} of {frames} frames".format(**summary)
 
 
 def finish(summary: Summary) -> None:
-    """Print the summary, and fail if the model did."""
+    """Print the summary, and fail if the model or an output did."""
     rate = summary.frames / summary.seconds if summary.seconds else 0
     states = ", ".join(f"{count} {state}" for state, count in summary.states.items())
     dropped = summary.damaged_frames + summary.skipped_frames
+    behind = {"model": summary.unanalysed_frames, **summary.sink_drops}
+    others = "".join(
+        f"; {count} more by the {name}"
+        for name, count in behind.items()
+        if count and not name.startswith("callback")
+    )
     click.echo(
         f"Frames:   {summary.frames} in {summary.seconds:.1f} s, {rate:.0f} a second ({states})\n"
-        f"Dropped:  {dropped} ({summary.damaged_frames} damaged, {summary.skipped_frames} late)\n"
-        f"Lesions:  {summary.lesions} tracked, with marks on {summary.marked_frames} frames\n"
-        f"Back end: {summary.backend or 'still starting: no frame was analysed'}"
+        f"Dropped:  {dropped} ({summary.damaged_frames} damaged, {summary.skipped_frames} late)"
+        f"{others}\n"
+        f"Lesions:  {describe(summary.as_dict())}\n"
+        f"Back end: {summary.backend or 'no frame was analysed'}"
     )
-    if faults := summary.states[State.FAULT.value]:
-        raise BackendError(f"the model failed on {faults} frames: {summary.last_error}")
+    if summary.reconnections:
+        click.echo(f"Reconnected {summary.reconnections} times")
+    if summary.sink_errors:
+        raise OutputError("; ".join(summary.sink_errors.values()))
+    if summary.last_error:
+        raise BackendError(f"the model failed: {summary.last_error}")
+    if late := summary.states[State.FAULT.value]:
+        log.warning(
+            "The model was too late for %d frames; use a faster one, or raise --max-age", late
+        )

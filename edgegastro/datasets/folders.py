@@ -8,10 +8,13 @@ from pathlib import Path
 from edgegastro.datasets import labelme
 from edgegastro.datasets.sample import Sample
 from edgegastro.errors import InputError, first_few
-from edgegastro.images import SUFFIXES, list_folder
+from edgegastro.images import SUFFIXES, list_folder, visible_entries
 
 IMAGE_FOLDERS = ("images", "image", "original", "originals", "jpegimages")
 MASK_FOLDERS = ("masks", "mask", "groundtruth", "gt")
+CLEAR_FOLDER = re.compile(
+    r"non?[ _-].+|non?(polyp|lesion)s?|.+[ _-]free|normal|negative|healthy|clear"
+)
 log = logging.getLogger(__name__)
 
 
@@ -25,7 +28,7 @@ def subfolder(folder: Path, *names: str) -> Path | None:
 
 def read_samples(folder: Path) -> list[Sample]:
     """With their annotations if the folder has any."""
-    return _annotated(folder) or _unannotated(folder)
+    return _annotated(folder) or _labelled(folder) or _unannotated(folder)
 
 
 def annotated_samples(folder: Path) -> list[Sample]:
@@ -73,6 +76,24 @@ def _annotated(folder: Path) -> list[Sample]:
     if boxes := [path for path in files if path.suffix.lower() == ".xml"]:
         return _pairs(pictures, boxes, "Pascal VOC file")
     return []
+
+
+def _labelled(folder: Path) -> list[Sample]:
+    """Two folders of images, of which one says by its name that it has no lesions."""
+    entries = visible_entries(folder)
+    inner = [path for path in entries if path.is_dir()]
+    clear = [path for path in inner if CLEAR_FOLDER.fullmatch(path.name.lower())]
+    if (
+        len(inner) != 2
+        or len(clear) != 1
+        or any(path.suffix.lower() in SUFFIXES for path in entries)
+    ):
+        return []
+    return [
+        Sample(path, label=None if place in clear else place.name)
+        for place in inner
+        for path in _only_images(place)
+    ]
 
 
 def _unannotated(folder: Path) -> list[Sample]:

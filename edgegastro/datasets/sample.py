@@ -22,14 +22,14 @@ class Sample:
 
     image: Path
     mask: Path | None = None
-    label: str | None = None  # the class of a patch
+    label: str | None = None  # the class of a patch, or what an image without a mask shows
     group: str | None = None  # its patient, sequence or slide
 
     def read(self) -> tuple[Array, Array]:
         """The RGB picture and its bool mask, which is empty where there is no annotation."""
         if self.mask and self.mask.suffix.lower() == ".json":
             return read_labelme(self.mask)
-        picture = read_image(self.image)
+        picture: Array = read_image(self.image)
         if self.mask is None:
             return picture, np.zeros(picture.shape[:2], bool)
         if (boxes := self.boxes(picture)) is not None:
@@ -38,10 +38,11 @@ class Sample:
                 mask[y0:y1, x0:x1] = True
             return picture, mask
         mask = read_mask(self.mask)
-        if mask.shape != picture.shape[:2]:
+        (height, width), (rows, columns) = picture.shape[:2], mask.shape
+        if (rows, columns) != (height, width):
             raise InputError(
-                f"{self.mask} is {mask.shape[1]}x{mask.shape[0]} but its image is "
-                f"{picture.shape[1]}x{picture.shape[0]}; save both at one size"
+                f"{self.mask} is {columns}x{rows} but its image is {width}x{height}; "
+                "save both at one size"
             )
         return picture, mask
 

@@ -13,6 +13,7 @@ from edgegastro.engines.library import rtx_card, this_gpu
 from edgegastro.errors import InputError
 from edgegastro.evaluation.scoring import AnyScores, samples_for, score_backend
 from edgegastro.files import as_paths
+from edgegastro.parallel import usable_cores
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def build_engines(
     cache = EngineCache(bundle, this_gpu(), progress)
     baseline = None
     if samples:
-        with open_backend(bundle, "onnxruntime", throughput=True) as on_cpu:
+        with open_backend(bundle, "onnxruntime", lanes=usable_cores()) as on_cpu:
             baseline = score_backend(on_cpu, samples, progress)
     candidates = [try_candidate(cache, name, samples, baseline) for name in precisions]
     best = choose(candidates)

@@ -10,12 +10,15 @@ from edgegastro.bundle import DEFAULT_MODEL, Bundle, open_bundle
 from edgegastro.datasets.folders import lesion_free_samples
 from edgegastro.datasets.sample import Sample
 from edgegastro.datasets.split import listed_parts, read_split
-from edgegastro.errors import InputError, OutputError
+from edgegastro.errors import BackendError, InputError, OutputError
 from edgegastro.evaluation.classes import ClassScores, with_model_labels
 from edgegastro.evaluation.confusion_matrix import draw_confusion
 from edgegastro.evaluation.scoring import AnyScores, samples_for, score_backend
+from edgegastro.evaluation.video import Seen, VideoScores, read_truth, score_video
 from edgegastro.evaluation.worst_cases import draw_worst_cases
 from edgegastro.files import as_paths, check_outputs, write_atomically
+from edgegastro.live.session import stream_video
+from edgegastro.parallel import usable_cores
 from edgegastro.records import to_json
 
 log = logging.getLogger(__name__)
@@ -59,7 +62,7 @@ def evaluate(
     check_outputs(outputs, [*inputs, *bundle.paths], overwrite=overwrite)
     _warn_of_training_images(bundle, samples)
 
-    with open_backend(bundle, backend, throughput=True) as opened:
+    with open_backend(bundle, backend, lanes=usable_cores()) as opened:
         scores = score_backend(opened, samples, progress)
         if json_file:
             write_atomically(Path(json_file), to_json(scores))
@@ -70,6 +73,32 @@ def evaluate(
                 if isinstance(scores, ClassScores)
                 else draw_worst_cases(opened, samples, scores),
             )
+    return scores
+
+
+def evaluate_video(
+    video: PathLike,
+    truth: PathLike | None = None,
+    *,
+    model: PathLike = DEFAULT_MODEL,
+    backend: str = "auto",
+    json_file: PathLike | None = None,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> VideoScores:
+    """Score what `stream` marks. `truth` is by default `<stem>.truth.jsonl` beside the video."""
+    truth_file = Path(truth) if truth else Path(video).with_suffix(".truth.jsonl")
+    boxes, bundle = read_truth(truth_file), open_bundle(model, "segmentation")
+    inputs = [Path(video), truth_file, *bundle.paths]
+    check_outputs([Path(json_file)] if json_file else [], inputs, overwrite=overwrite)
+    seen: list[Seen] = []
+    sinks = [lambda result, frame: seen.append((result.time, result.lesions))]
+    summary = stream_video(video, model=bundle, backend=backend, sinks=sinks, progress=progress)
+    if summary.last_error:
+        raise BackendError(f"the model failed: {summary.last_error}")
+    scores = score_video(seen, boxes)
+    if json_file:
+        write_atomically(Path(json_file), to_json(scores))
     return scores
 
 

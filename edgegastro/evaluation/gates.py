@@ -3,7 +3,7 @@
 from edgegastro.bundle import precision_of
 from edgegastro.evaluation.scoring import AnyScores
 
-MAX_DICE_LOSS = {"fp32": 0.002, "fp16": 0.002, "int8": 0.01}
+MAX_DICE_LOSS = {"fp32": 0.002, "fp16": 0.002, "bf16": 0.002, "int8": 0.01}
 MAX_EXTRA_MARKED = 0.01  # as a share of the lesion-free images
 MAX_ACCURACY_LOSS = 0.005
 ROUNDING = 1e-9

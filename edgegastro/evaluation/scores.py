@@ -6,6 +6,7 @@ from statistics import fmean, pstdev
 
 from edgegastro.aliases import Array, Progress, no_progress
 from edgegastro.datasets.sample import Sample
+from edgegastro.evaluation.intervals import Interval, bootstrap_interval, share_interval
 from edgegastro.evaluation.metrics import (
     METRICS,
     Confusion,
@@ -29,6 +30,7 @@ class ImageScore:
     lesions: int
     lesions_found: int
     boxes: Counts | None
+    has_lesion: bool
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,9 @@ class Scores:
     lesion_recall: float | None
     lesion_free_images: int
     lesion_free_marked: float | None
+    lesion_images_marked: float | None
     marked_share: float
+    intervals: dict[str, Interval]
     per_image: list[ImageScore] = field(repr=False)
 
     def figures(self) -> dict[str, float | None]:
@@ -76,7 +80,10 @@ def score_samples(
         else:
             found, lesions = lesions_found(result.mask, truth)
             metrics = pixels.metrics() if truth.any() else None
-        return ImageScore(str(sample.image), bool(marks), pixels, metrics, lesions, found, counts)
+        has_lesion = bool(metrics or counts or sample.label)
+        return ImageScore(
+            str(sample.image), bool(marks), pixels, metrics, lesions, found, counts, has_lesion
+        )
 
     rows = []
     for row in map_in_order(score, samples, lanes):
@@ -90,9 +97,16 @@ def _summarise(rows: list[ImageScore]) -> Scores:
     columns = {name: [table[name] for table in tables] for name in METRICS if tables}
     mean = {name: fmean(values) for name, values in columns.items()}
     counts = zip(*(row.pixels for row in rows if row.metrics), strict=True)
-    clear = [row.marked for row in rows if not (row.metrics or row.boxes)]
+    clear = [row.marked for row in rows if not row.has_lesion]
+    others = [row.marked for row in rows if row.has_lesion]
     boxed = [row.boxes for row in rows if row.boxes]
     lesions = sum(row.lesions for row in rows)
+    shares = {"lesion_free_marked": clear, "lesion_images_marked": others}
+    intervals = {name: share_interval(marked) for name, marked in shares.items() if marked}
+    if tables:
+        intervals["dice"] = bootstrap_interval(columns["dice"], float)
+    if boxed:
+        intervals["box_f1"] = bootstrap_interval(boxed, lambda mean: Counts(*mean).metrics()["f1"])
     return Scores(
         images=len(rows),
         dice=mean.get("dice"),
@@ -105,6 +119,8 @@ def _summarise(rows: list[ImageScore]) -> Scores:
         lesion_recall=sum(row.lesions_found for row in rows) / lesions if lesions else None,
         lesion_free_images=len(clear),
         lesion_free_marked=fmean(clear) if clear else None,
+        lesion_images_marked=fmean(others) if others else None,
+        intervals=intervals,
         marked_share=fmean(row.marked for row in rows),
         per_image=rows,
     )

@@ -35,4 +35,4 @@ def _merit(row: ImageScore) -> float:
     """A mark on a lesion-free image ranks with a missed lesion."""
     if row.boxes:
         return row.boxes.metrics()["f1"]
-    return row.metrics["dice"] if row.metrics else float(not row.marked)
+    return row.metrics["dice"] if row.metrics else float(row.marked == row.has_lesion)

@@ -2,16 +2,16 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import Any
 
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from edgegastro.aliases import Array, PathLike, Progress, no_progress
+from edgegastro.aliases import Array, PathLike
 from edgegastro.live.results import Summary
 from edgegastro.live.session import stream_video
-from edgegastro.live.stream import Sink
 from edgegastro.synthetic import render_mucosa
 from edgegastro.video.frame import Frame
 from edgegastro.video.source import VideoSource
@@ -68,20 +68,14 @@ def _lamp() -> Array:
 def demo(
     output: PathLike | None = None,
     *,
-    results: PathLike | None = None,
     display: bool | None = False,
-    overwrite: bool = False,
-    sinks: Sequence[Sink] = (),
-    progress: Progress = no_progress,
+    **options: Any,
 ) -> Summary:
-    """Stream the synthetic clip, at its own pace unless `display` is False."""
+    """Stream the synthetic clip, at its own pace unless `display` is False. See `stream_video`."""
     return stream_video(
         SyntheticClip(paced=display is not False),
         output=output,
-        results=results,
         display=display,
         keep_border=True,  # the panel is what says "synthetic"
-        overwrite=overwrite,
-        sinks=sinks,
-        progress=progress,
+        **options,
     )

@@ -1,25 +1,51 @@
-"""Drawing results on a copy of a frame's native planes."""
+"""Drawing results on a copy of a frame's native planes, or on nothing, for a keyer."""
 
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import Literal
 
 import cv2
 import numpy as np
 
+from edgegastro.aliases import Array
 from edgegastro.errors import InputError
 from edgegastro.field_of_view import FieldOfView
-from edgegastro.live.label import stamp_label
-from edgegastro.live.results import StreamResult
+from edgegastro.live.label import GREY, place_label, render_label, stamp
+from edgegastro.live.results import State, StreamResult
 from edgegastro.outlines import SUBPIXEL_BITS, fixed_point
 from edgegastro.video.colour import Colour, conversion
-from edgegastro.video.formats import CHANNEL
+from edgegastro.video.formats import CHANNEL, Plane
 from edgegastro.video.frame import Frame, Picture, as_frame
 
 OUTLINE, BLACK = (0, 255, 96), (0, 0, 0)  # green is the colour that mucosa never has
+MARKS = ("outline", "box")
+Rgb = tuple[int, int, int]
 
 
-def draw_overlay(picture: Picture, result: StreamResult, *, keep_border: bool = True) -> Frame:
-    """A new frame in the same format, with outlines and the label; no other pixel changes.
+@dataclass(frozen=True)
+class Style:
+    """`corners` brackets the field of view while the model looks, in green if it marks anything.
+
+    `note` is one more line in the label.
+    """
+
+    marks: Literal["outline", "box"] = "outline"
+    corners: bool = False
+    note: str = ""
+
+    def __post_init__(self) -> None:
+        if self.marks not in MARKS:
+            raise InputError(f"unknown style {self.marks!r}; choose from {', '.join(MARKS)}")
+
+
+PLAIN = Style()
+
+
+def draw_overlay(
+    picture: Picture, result: StreamResult, *, keep_border: bool = True, style: Style = PLAIN
+) -> Frame:
+    """A new frame in the same format, with marks and the label; no other pixel changes.
 
     Without `keep_border`, all that lies outside the field of view is black.
     """
@@ -29,26 +55,29 @@ def draw_overlay(picture: Picture, result: StreamResult, *, keep_border: bool = 
             f"the result is for {result.width}x{result.height}, "
             f"but the frame is {frame.width}x{frame.height}"
         )
-    canvas = frame.copy() if keep_border else _blanked(frame.on_host(), result.view)
-    rings = [ring for lesion in result.lesions for ring in (lesion.outline, *lesion.holes)]
-    thickness = max(1, round(min(frame.size) / 360))
-    for samples, (letters, x_step, y_step) in zip(canvas.planes, canvas.layout, strict=True):
-        if rings:
-            cv2.polylines(
-                samples,
-                [fixed_point(ring / (x_step, y_step)) for ring in rings],
-                isClosed=True,
-                color=_element(OUTLINE, frame.colour, letters),
-                thickness=-(-thickness // y_step),
-                shift=SUBPIXEL_BITS,
-            )
-    stamp_label(canvas, result)
+    canvas = frame.copy() if keep_border else blanked(frame, result.view)
+    label = render_label(
+        result.model, result.state, style.note, frame.size, frame.format, frame.colour
+    )
+    _paint(canvas.planes, canvas.layout, canvas.colour, label.planes, result, style)
     return canvas
 
 
-def _blanked(frame: Frame, view: FieldOfView | None) -> Frame:
+def draw_key(result: StreamResult, style: Style = PLAIN) -> Array:
+    """The overlay alone, as H x W x 4 uint8 RGBA. Alpha is 0 or 255."""
+    size = result.width, result.height
+    canvas = np.zeros((*size[::-1], 4), np.uint8)
+    label = render_label(result.model, result.state, style.note, size, "rgb24", None).planes[0]
+    _paint(
+        [canvas], [Plane("RGBA")], None, [cv2.cvtColor(label, cv2.COLOR_RGB2RGBA)], result, style
+    )
+    return canvas
+
+
+def blanked(frame: Frame, view: FieldOfView | None) -> Frame:
+    """A new frame that is black outside `view`."""
     planes = []
-    for samples, layout in zip(frame.planes, frame.layout, strict=True):
+    for samples, layout in zip(frame.on_host().planes, frame.layout, strict=True):
         plane = np.empty(samples.shape, np.uint8)
         plane[0] = _element(BLACK, frame.colour, layout.letters)
         plane[1:] = plane[0]
@@ -59,8 +88,52 @@ def _blanked(frame: Frame, view: FieldOfView | None) -> Frame:
     return replace(frame, planes=planes)
 
 
+def _paint(
+    planes: Sequence[Array],
+    layout: Sequence[Plane],
+    colour: Colour | None,
+    label: Sequence[Array],
+    result: StreamResult,
+    style: Style,
+) -> None:
+    size = result.width, result.height
+    x, y = place_label((label[0].shape[1] * layout[0].x_step, len(label[0])), size, result.view)
+    strokes = list(_strokes(result, style, max(1, round(min(size) / 360))))
+    for samples, (letters, x_step, y_step), text in zip(planes, layout, label, strict=True):
+        for lines, closed, ink, thickness in strokes:
+            points = [fixed_point(line / (x_step, y_step)) for line in lines]
+            element, width = _element(ink, colour, letters), -(-thickness // y_step)
+            cv2.polylines(samples, points, closed, element, width, shift=SUBPIXEL_BITS)
+        stamp(samples, text, x // x_step, y // y_step)
+
+
+def _strokes(
+    result: StreamResult, style: Style, thickness: int
+) -> Iterator[tuple[list[Array], bool, Rgb, int]]:
+    """Lines, whether they are closed, their colour and their thickness."""
+    if style.corners and result.view and result.state is State.ACTIVE:
+        corners, reach = _corners(result.view.box, -2 * thickness), 18 * thickness
+        inwards = np.sign(corners.mean(axis=0) - corners) * reach
+        arms = list(corners[:, None] + inwards[:, None] * np.array([(1, 0), (0, 0), (0, 1)]))
+        yield (
+            (arms, False, OUTLINE, 2 * thickness)
+            if result.lesions
+            else (arms, False, GREY, thickness)
+        )
+    if result.lesions and style.marks == "box":
+        yield [_corners(lesion.box, 0) for lesion in result.lesions], True, OUTLINE, thickness
+    elif result.lesions:
+        rings = [ring for lesion in result.lesions for ring in (lesion.outline, *lesion.holes)]
+        yield rings, True, OUTLINE, thickness
+
+
+def _corners(box: Sequence[int], margin: int) -> Array:
+    x0, y0, x1, y1 = np.add(box, (0.5 - margin, 0.5 - margin, margin - 0.5, margin - 0.5))
+    return np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1)])
+
+
 @cache
-def _element(rgb: tuple[int, int, int], colour: Colour | None, letters: str) -> tuple[int, ...]:
+def _element(rgb: Rgb, colour: Colour | None, letters: str) -> tuple[int, ...]:
     """A colour as the bytes of one element of a plane."""
     channels = conversion(None, colour) @ (*rgb, 1)
-    return tuple(round(channels[CHANNEL[letter]]) for letter in letters)
+    return tuple(255 if letter == "A" else round(channels[CHANNEL[letter]]) for letter in letters)

@@ -3,17 +3,21 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import Any, Literal
 
-from edgegastro.lesions import Result
+from edgegastro.lesions import Lesion, Result
 
 
 class State(str, Enum):
     """No lesions means "nothing found" only while `ACTIVE`."""
 
-    STARTING = "starting"  # the model is still loading
+    STARTING = "starting"  # the model has given no result yet
     ACTIVE = "active"
-    UNUSABLE = "unusable"  # the screen has shown no picture
-    FAULT = "fault"  # the model failed on this frame
+    PAUSED = "paused"
+    FROZEN = "frozen"
+    NO_SIGNAL = "no_signal"  # no frames, a flat colour, or colour bars
+    UNUSABLE = "unusable"  # dark, washed out, or against the wall
+    FAULT = "fault"  # the model failed, or is too late
 
     def __str__(self) -> str:
         return self.value
@@ -28,6 +32,17 @@ class StreamResult(Result):
     state: State
     model: str
     error: str | None = None  # says why, in the state `FAULT`
+    analysed: float | None = None  # the time of the frame that the model saw, while `ACTIVE`
+
+
+@dataclass(frozen=True)
+class Event:
+    """A change of state, or a mark that comes or goes."""
+
+    kind: Literal["state", "lesion_appeared", "lesion_left"]
+    time: float
+    state: State
+    lesion: Lesion | None = None
 
 
 @dataclass
@@ -39,14 +54,23 @@ class Summary:
     lesions: int = 0
     damaged_frames: int = 0
     skipped_frames: int = 0
+    unanalysed_frames: int = 0  # shown, but passed over by a busy model
+    reconnections: int = 0
     seconds: float = 0.0
     states: Counter[str] = field(default_factory=Counter)
+    sink_drops: Counter[str] = field(default_factory=Counter)
+    sink_errors: dict[str, str] = field(default_factory=dict)
     backend: str | None = None
-    last_error: str | None = None
+    last_error: str | None = None  # of the model; being late is none
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            key: dict(value) if isinstance(value, dict) else value
+            for key, value in vars(self).items()
+        }
 
     def add(self, result: StreamResult) -> None:
         self.frames += 1
         self.marked_frames += bool(result.lesions)
         self.lesions = max([self.lesions, *(lesion.id or 0 for lesion in result.lesions)])
         self.states[result.state.value] += 1
-        self.last_error = result.error or self.last_error

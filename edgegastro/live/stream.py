@@ -1,74 +1,85 @@
 """`Stream`: frames in, tracked lesions out."""
 
+import logging
 import math
-from collections.abc import Callable, Iterable, Sequence
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import replace
 from itertools import islice
-from threading import Event
 from time import monotonic
 
-from edgegastro.aliases import Array, PathLike
+from edgegastro.aliases import PathLike
 from edgegastro.backends import choose_backend, open_backend
 from edgegastro.backends.base import Backend
 from edgegastro.bundle import DEFAULT_MODEL, Bundle, open_bundle
 from edgegastro.closing import Closing
-from edgegastro.errors import BackendError, InputError
-from edgegastro.field_of_view import FieldOfView, ViewFinder
+from edgegastro.errors import BackendError, InputError, one_line
 from edgegastro.lesions import Lesion
+from edgegastro.live.analyst import Analyst
+from edgegastro.live.condition import Watcher
+from edgegastro.live.events import Announcer, Listener
+from edgegastro.live.relay import Callback, Relay, StopStream
 from edgegastro.live.results import State, StreamResult, Summary
+from edgegastro.live.step import Step
 from edgegastro.live.tracker import CONFIRM, HOLD, Tracker
-from edgegastro.parallel import map_in_order
-from edgegastro.video.frame import Frame, as_frame
+from edgegastro.parallel import map_in_order, usable_cores
+from edgegastro.video.frame import Frame, Picture, as_frame
+from edgegastro.video.newest import NewestFrames
 from edgegastro.video.source import VideoSource
 
 Sink = Callable[[StreamResult, Frame], object]
-
-
-class StopStream(Exception):
-    """A sink raises this to end `Stream.run` in good order."""
-
-
-@dataclass(frozen=True)
-class _Step:
-    """A frame on its way through the stream."""
-
-    frame: Frame
-    time: float
-    view: FieldOfView | None
-    state: State = State.STARTING
-    lesions: list[Lesion] = field(default_factory=list)
-    error: str | None = None
+MAX_AGE = 0.2
+LIVE_LANES = 2  # half the cores are left for capture, display and recording
+SINK_BACKLOG = 4
+log = logging.getLogger(__name__)
 
 
 class Stream(Closing):
     """Follows one video. Push its frames in order, from one thread at a time.
 
-    `confirm` and `hold` are the seconds before a mark appears and before it goes. Without `wait`,
-    the model loads in the background and frames come back in the state `starting` meanwhile.
+    `confirm` and `hold` are the seconds before a mark appears and before it goes. When `live`, no
+    frame waits for the model: it gets the newest marks, if they are under `max_age` seconds old.
+    Without `wait`, the model loads in the background, and the state is `starting` meanwhile.
     """
 
     def __init__(
         self,
         model: PathLike | Bundle = DEFAULT_MODEL,
-        backend: str = "auto",
+        backend: str | Backend = "auto",
         *,
         confirm: float = CONFIRM,
         hold: float = HOLD,
+        live: bool = False,
+        max_age: float = MAX_AGE,
         wait: bool = True,
+        lanes: int = 1,
     ) -> None:
-        self.tracker = Tracker(confirm, hold)
+        if not 0 < max_age < math.inf:
+            raise InputError(f"max_age must be more than 0 seconds; got {max_age}")
+        self.tracker, self.live, self.max_age = Tracker(confirm, hold), live, max_age
         self.bundle = open_bundle(model, "segmentation")
-        self.backend_name = choose_backend(self.bundle, backend)
-        self.summary = Summary()
-        self._finder = ViewFinder()
-        self._size = (0, 0)
-        self._created = monotonic()
-        self._closed = Event()
+        self._owns_backend = isinstance(backend, str)  # one that is open already stays so
+        self.backend_name = (
+            choose_backend(self.bundle, backend) if isinstance(backend, str) else backend.name
+        )
+        self.summary, self.paused = Summary(), False
+        self._watcher, self._announcer = Watcher(), Announcer(self.summary)
+        self._analyst: Analyst | None = None
+        self._created, self._size = monotonic(), (0, 0)
+        self._clock_offset = -self._created  # from time.monotonic to the frames' time
+        self._forget()
+        self._closed, self._stopping = threading.Event(), False
         loader = ThreadPoolExecutor(1, "edgegastro-loader")
-        self._loading = loader.submit(open_backend, self.bundle, self.backend_name, self._closed)
+        lanes = LIVE_LANES if live else lanes
+        self._loading = loader.submit(
+            lambda: (
+                open_backend(self.bundle, self.backend_name, self._closed, lanes)
+                if isinstance(backend, str)
+                else backend
+            )
+        )
         loader.shutdown(wait=False)
         if wait:
             try:
@@ -82,31 +93,57 @@ class Stream(Closing):
         """None while it loads. Raises what made it fail to load."""
         return self._loading.result() if self._loading.done() else None
 
-    def push(self, picture: Frame | Array, time: float | None = None) -> StreamResult:
-        """Analyse the next frame. Its time in seconds is `time`, its own, or else the clock's."""
-        return self._track(self._look(self.backend, self._admit(picture, time)))
+    @property
+    def state(self) -> State:
+        return self._announcer.state or State.STARTING
+
+    def subscribe(self, listener: Listener) -> None:
+        """Have it called with each `Event`; in a live stream, on a thread of its own."""
+        self._announcer.listeners.append(listener)
+
+    def push(self, picture: Picture, time: float | None = None) -> StreamResult:
+        """Take the next frame. Its time in seconds is `time`, its own, or else the clock's."""
+        return self._advance(self._admit(picture, time), borrowed=True)
+
+    def signal_lost(self) -> None:
+        """Say that frames have stopped coming. Tracks and the field of view start afresh."""
+        self._watcher = Watcher()
+        self._forget()
+        self._announcer.update(
+            monotonic() + self._clock_offset, State.NO_SIGNAL, [], live=self.live
+        )
+
+    def stop(self) -> None:
+        """End `run` between frames. Any thread may call this, and so may a signal handler."""
+        self._stopping = True
 
     def run(
         self, frames: Iterable[Frame], sinks: Sequence[Sink] = (), *, max_frames: int | None = None
     ) -> Summary:
         """Push every frame, and call each sink with the result and the untouched frame.
 
-        A file from `open_video` is analysed several frames at a time, with the same results.
+        A file from `open_video` is analysed several frames at a time, with the same results. A
+        live source makes the stream `live`, and each sink then has a thread of its own.
         """
-        start = monotonic()
-        source = frames if isinstance(frames, VideoSource) else None
-        admitted = map(self._admit, islice(frames, max_frames))
+        start, source = monotonic(), frames if isinstance(frames, VideoSource) else None
+        self.live |= bool(source and source.live)
         try:
             with suppress(StopStream), ExitStack() as stack:
-                steps = (self._look(self.backend, step) for step in admitted)
-                if source and not source.live:
-                    backend = self._loading.result()
-                    steps = map_in_order(partial(self._look, backend), admitted, backend.lanes)
-                for step in stack.enter_context(closing(steps)):
-                    result = self._track(step)
-                    for sink in sinks:
-                        sink(result, step.frame)
+                calls = [
+                    stack.enter_context(Callback(sink, self.summary, SINK_BACKLOG))
+                    if self.live and not isinstance(sink, Relay)
+                    else sink
+                    for sink in sinks
+                ]
+                relays = [call for call in calls if isinstance(call, Relay)]
+                results = stack.enter_context(closing(self._results(frames, max_frames)))
+                for outcome in results:
+                    for call in calls if outcome else ():
+                        call(*outcome)
+                    if self._stopping or any(relay.asks_to_stop for relay in relays):
+                        break
         finally:
+            self._stopping = False
             self.summary.seconds += monotonic() - start
             if source:
                 self.summary.damaged_frames = source.damaged
@@ -115,46 +152,126 @@ class Stream(Closing):
 
     def close(self) -> None:
         self._closed.set()
-        if self._loading.exception() is None:
+        self._announcer.close()
+        is_free = self._analyst is None or self._analyst.stop()
+        if is_free and self._owns_backend and self._loading.exception() is None:
             self._loading.result().close()
 
-    def _admit(self, picture: Frame | Array, time: float | None = None) -> _Step:
+    def _results(
+        self, frames: Iterable[Frame], limit: int | None
+    ) -> Generator[tuple[StreamResult, Frame] | tuple[()], None, None]:
+        """Each result with its frame, and an empty tuple now and then while no frame comes."""
+        if isinstance(frames, VideoSource) and not self.live:
+            backend = self._loading.result()
+            backend.share_cores(usable_cores())
+            admitted = map(self._admit, islice(frames, limit))
+            steps = map_in_order(lambda step: step.analysed_by(backend), admitted, backend.lanes)
+            with closing(steps):
+                yield from ((self._result(step, step), step.frame) for step in steps)
+            return
+        if self.live and self._loading.done() and not (self._analyst or self._loading.exception()):
+            self._loading.result().share_cores(LIVE_LANES)
+        end = math.inf if limit is None else self.summary.frames + limit
+        is_newest = isinstance(frames, NewestFrames)
+        for frame in self._watched(frames) if isinstance(frames, NewestFrames) else frames:
+            yield (
+                (self._advance(self._admit(frame), borrowed=not is_newest), frame)
+                if frame is not None
+                else ()
+            )
+            if self.summary.frames >= end:
+                return
+
+    def _watched(self, source: NewestFrames) -> Iterator[Frame | None]:
+        for frame in source.polled():
+            is_back = source.reconnections > self.summary.reconnections
+            if is_back or (
+                frame is None and source.is_silent and self.state is not State.NO_SIGNAL
+            ):
+                self.summary.reconnections = source.reconnections
+                self.signal_lost()
+            yield frame
+
+    def _admit(self, picture: Picture, time: float | None = None) -> Step:
         if self._closed.is_set():
             raise BackendError("the stream is closed")
-        frame = as_frame(picture)
+        frame, now = as_frame(picture), monotonic()
         if time is None:
-            time = monotonic() - self._created if frame.time is None else frame.time
+            time = now - self._created if frame.time is None else frame.time
         if not math.isfinite(time):
             raise InputError(f"a frame's time must be a finite number of seconds; got {time}")
-        return _Step(frame, float(time), self._finder.find(frame))
+        view, state = self._watcher.examine(frame, time)
+        if self.paused and state is not State.NO_SIGNAL:
+            state = State.PAUSED
+        return Step(frame, float(time), now, view, state)
 
-    def _look(self, backend: Backend | None, step: _Step) -> _Step:
-        """The part that depends on no other frame."""
-        if backend is None:
-            return step
-        if step.view is None:
-            return replace(step, state=State.UNUSABLE)
-        try:
-            found = backend.detect(step.frame, step.view)
-        except BackendError as fault:
-            return replace(step, state=State.FAULT, error=str(fault))
-        return replace(step, state=State.ACTIVE, lesions=found.lesions)
+    def _advance(self, step: Step, *, borrowed: bool) -> StreamResult:
+        if step.state is State.ACTIVE and not self._loading.done():
+            step = replace(step, state=State.STARTING)
+        if step.state is not State.ACTIVE:
+            return self._result(step, step)
+        if not self.live:
+            return self._result(step, step.analysed_by(self._loading.result()))
+        if failure := self._loading.exception():
+            return self._result(step, replace(step, state=State.FAULT, error=one_line(failure)))
+        self._analyst = self._analyst or Analyst(self._loading.result())
+        if borrowed and not step.frame.on_gpu:  # the host may refill its buffer at once
+            step = replace(step, frame=step.frame.copy())
+        analysis = self._analyst.exchange(step)
+        self.summary.unanalysed_frames = self._analyst.passed_over
+        return self._result(step, analysis)
 
-    def _track(self, step: _Step) -> StreamResult:
+    def _forget(self) -> None:
+        self.tracker.reset()
+        self._latest: Step | None = None  # the newest analysis
+        self._marks: list[Lesion] = []
+        self._looking_since = math.inf
+
+    def _result(self, step: Step, analysis: Step | None) -> StreamResult:
+        """`analysis` is of this frame, or in a live stream of an earlier one, or of none."""
         if step.state is not State.ACTIVE or step.frame.size != self._size:
-            self.tracker.reset()
-        self._size = step.frame.size
+            self._forget()
+        self._size, self._clock_offset = step.frame.size, step.time - step.arrived
+        if analysis and analysis.error:
+            if analysis.error != self.summary.last_error:
+                log.error("The model failed: %s", analysis.error)
+            self.summary.last_error = analysis.error
+        if step.state is State.ACTIVE:
+            self._looking_since = min(self._looking_since, step.arrived)
+            if analysis and analysis.arrived >= self._looking_since:
+                self._latest = analysis
+                if analysis.error:
+                    self.tracker.reset()
+                self._marks = self.tracker.update(analysis.lesions, analysis.time)
+                self.summary.backend = None if self._loading.exception() else str(self.backend)
+        state, error = self._state_at(step)
+        latest = self._latest if state is State.ACTIVE else None
         result = StreamResult(
-            self.tracker.update(step.lesions, step.time),
+            self._marks if latest else [],
             *step.frame.size,
             step.view,
             frame=self.summary.frames,
             time=step.time,
-            state=step.state,
+            state=state,
             model=self.bundle.manifest.name,
-            error=step.error,
+            error=error,
+            analysed=latest.time if latest else None,
         )
         self.summary.add(result)
-        if step.state is not State.STARTING:
-            self.summary.backend = str(self.backend)
+        self._announcer.update(step.time, state, result.lesions, live=self.live)
         return result
+
+    def _state_at(self, step: Step) -> tuple[State, str | None]:
+        if step.state is not State.ACTIVE:
+            return step.state, step.error
+        if self._latest and self._latest.error:
+            return State.FAULT, self._latest.error
+        if (
+            step.arrived - (self._latest.arrived if self._latest else self._looking_since)
+            > self.max_age
+        ):
+            return State.FAULT, f"the model has given no result for the last {self.max_age:g} s"
+        if self._latest:
+            return State.ACTIVE, None
+        # The first result after a break is on its way, and until then the break goes on.
+        return State.STARTING if self.state in (State.ACTIVE, State.FAULT) else self.state, None

@@ -14,7 +14,7 @@ from edgegastro.closing import Closing
 from edgegastro.errors import InputError, first_few
 from edgegastro.files import check_outputs, write_atomically
 from edgegastro.images import find_images
-from edgegastro.parallel import map_in_order
+from edgegastro.parallel import map_in_order, usable_cores
 from edgegastro.pathology.patches import patch_input, read_patch
 from edgegastro.pathology.stain import Stain
 from edgegastro.pathology.tissue import MIN_TISSUE, tissue_share
@@ -43,7 +43,7 @@ class Classifier(Closing):
     def __init__(self, model: PathLike | Bundle, backend: str = "auto") -> None:
         self.bundle = open_bundle(model, "classification")
         self.classes = self.bundle.manifest.classes
-        self.backend = open_backend(self.bundle, backend, throughput=True)
+        self.backend = open_backend(self.bundle, backend, lanes=usable_cores())
 
     def __call__(self, patch: Array, stain: Stain | None = None) -> Classified:
         """`patch` is H x W x 3 uint8 RGB. `stain` is its slide's, for a model that normalises."""

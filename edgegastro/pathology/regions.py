@@ -112,7 +112,7 @@ def _label_cells(
 
 def read_regions(file: Path) -> dict[str, list[Polygon]]:
     """The classified areas of a GeoJSON file, by a name that a folder can have."""
-    regions = defaultdict(list)
+    regions: dict[str, list[Polygon]] = defaultdict(list)
     try:
         content: Any = from_json(file.read_text(encoding="utf-8-sig"), object)
         for feature in content if isinstance(content, list) else content.get("features", [content]):

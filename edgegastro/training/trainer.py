@@ -18,7 +18,7 @@ from edgegastro.files import as_paths
 from edgegastro.manifest import Manifest
 from edgegastro.networks import build_network, load_network
 from edgegastro.networks.base import PictureNetwork
-from edgegastro.parallel import usable_cores
+from edgegastro.parallel import has_bfloat16, usable_cores
 from edgegastro.training.classification import Classification
 from edgegastro.training.cpu_speed import keep_freed_memory, speed_up_depthwise
 from edgegastro.training.data.batches import EpochShuffle
@@ -154,4 +154,4 @@ def _make_trainer(recipe: Recipe, devices: int, nodes: int) -> lightning.Trainer
 def _precision(on_gpu: bool) -> Literal["16-mixed", "bf16-mixed", "32-true"]:
     if on_gpu:
         return "bf16-mixed" if torch.cuda.is_bf16_supported(False) else "16-mixed"
-    return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32-true"
+    return "bf16-mixed" if has_bfloat16() else "32-true"

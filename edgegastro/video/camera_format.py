@@ -4,11 +4,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from fcntl import ioctl
+from fractions import Fraction
+from typing import Any
 
 import cv2
 
 from edgegastro.errors import InputError
 from edgegastro.video import v4l2
+from edgegastro.video.capture import AS_IT_IS, Capture
 from edgegastro.video.colour import Colour
 from edgegastro.video.formats import FORMATS, is_yuv
 from edgegastro.video.frame import Frame
@@ -46,11 +49,14 @@ def fourcc(format: v4l2.Format) -> str:
     return format.pixelformat.to_bytes(4, "little").decode("latin-1")
 
 
-def describe(format: v4l2.Format) -> str:
-    text, colour = f"{format.width}x{format.height} {fourcc(format)}", colour_of(format)
+def describe(format: v4l2.Format, capture: Capture = AS_IT_IS) -> str:
+    text, colour = (
+        f"{format.width}x{format.height} {fourcc(format)}",
+        capture.colour(colour_of(format)),
+    )
     if (name := PIXEL_FORMATS.get(fourcc(format))) in FORMATS and is_yuv(str(name)):
         text += f" ({colour.matrix}, {'full' if colour.full_range else 'limited'} range)"
-    return text + ", interlaced" * (format.field in v4l2.INTERLACED_FIELDS)
+    return text + ", interlaced" * (format.field in v4l2.INTERLACED_FIELDS | v4l2.SEQUENTIAL_FIELDS)
 
 
 def current_format(descriptor: int) -> v4l2.Format:
@@ -59,24 +65,47 @@ def current_format(descriptor: int) -> v4l2.Format:
     return format
 
 
-def frame_rate(descriptor: int) -> float | None:
+def frame_rate(descriptor: int, wanted: float | None = None) -> float | None:
+    """What the device runs at, after being asked for `wanted`."""
     timing = v4l2.StreamParameters(type=v4l2.BUF_TYPE_VIDEO_CAPTURE)
-    with suppress(OSError):  # drivers need not tell
+    with suppress(OSError):  # drivers need not tell, or obey
+        if wanted:
+            period = 1 / Fraction(wanted).limit_denominator(1001)
+            timing.numerator, timing.denominator = period.numerator, period.denominator
+            ioctl(descriptor, v4l2.S_PARM, timing)
+    timing.numerator = 0
+    with suppress(OSError):
         ioctl(descriptor, v4l2.G_PARM, timing)
     return timing.denominator / timing.numerator if timing.numerator else None
 
 
-def negotiate(descriptor: int) -> v4l2.Format | None:
-    """The device's current format if it is readable, or else the first that it agrees to."""
-    format = current_format(descriptor)
-    if _is_readable(format):
-        return format
-    for code in PIXEL_FORMATS:
-        format.pixelformat, format.bytesperline = int.from_bytes(code.encode(), "little"), 0
-        if format.field in v4l2.SEQUENTIAL_FIELDS:
-            format.field = v4l2.FIELD_INTERLACED
-        ioctl(descriptor, v4l2.S_FMT, format)
-        if _is_readable(format):
+def negotiate(descriptor: int, capture: Capture, preferred: str = "") -> v4l2.Format | None:
+    """The format that was asked for; or else the first that the device agrees to, its own first."""
+    codes = [preferred, fourcc(current_format(descriptor)), *PIXEL_FORMATS]
+    if capture.format:
+        asked = capture.format.strip().upper()
+        codes = [code for code, name in PIXEL_FORMATS.items() if asked in (code, name.upper())]
+        if not codes:
+            raise InputError(
+                f"unknown format {capture.format!r}; choose from {', '.join(PIXEL_FORMATS)}"
+            )
+    for code in filter(PIXEL_FORMATS.__contains__, codes):
+        format = current_format(descriptor)
+        size = capture.size or (format.width, format.height)
+        is_sequential = format.field in v4l2.SEQUENTIAL_FIELDS
+        if is_sequential or (code, size) != (fourcc(format), (format.width, format.height)):
+            format.pixelformat, format.bytesperline = int.from_bytes(code.encode(), "little"), 0
+            if is_sequential:
+                both = 2 if format.field == v4l2.FIELD_ALTERNATE and not capture.size else 1
+                format.field, size = v4l2.FIELD_INTERLACED, (size[0], size[1] * both)
+            format.width, format.height = size
+            ioctl(descriptor, v4l2.S_FMT, format)
+        is_readable = format.field not in v4l2.SEQUENTIAL_FIELDS - {v4l2.FIELD_ALTERNATE}
+        if (
+            is_readable
+            and fourcc(format) == code
+            and capture.size in (None, (format.width, format.height))
+        ):
             return format
     return None
 
@@ -91,7 +120,7 @@ def colour_of(format: v4l2.Format) -> Colour:
     return Colour(MATRIX_OF_ENCODING.get(format.ycbcr_enc, by_default), full_range)
 
 
-def unpacker(format: v4l2.Format) -> Callable[[bytes, float], Frame | None]:
+def unpacker(format: v4l2.Format) -> Callable[[Any, float], Frame | None]:
     """Makes a frame of a buffer's content and time, or None of a damaged one."""
     name, colour = PIXEL_FORMATS[fourcc(format)], colour_of(format)
     if name == "mjpeg":
@@ -99,7 +128,7 @@ def unpacker(format: v4l2.Format) -> Callable[[bytes, float], Frame | None]:
 
         return JpegDecoder()
 
-    def unpack(content: bytes, time: float) -> Frame | None:
+    def unpack(content: Any, time: float) -> Frame | None:
         try:
             frame = Frame.from_buffer(
                 content,
@@ -113,6 +142,8 @@ def unpacker(format: v4l2.Format) -> Callable[[bytes, float], Frame | None]:
             )
         except InputError:  # the driver filled only a part
             return None
+        if format.field == v4l2.FIELD_ALTERNATE:  # each field is a picture of half the height
+            frame = replace(frame, pixel_aspect=Fraction(1, 2))
         if frame.colour is None and format.quantization == v4l2.QUANTIZATION_LIM_RANGE:
             stretched = cv2.addWeighted(
                 frame.planes[0], 255 / 219, frame.planes[0], 0, -16 * 255 / 219
@@ -121,7 +152,3 @@ def unpacker(format: v4l2.Format) -> Callable[[bytes, float], Frame | None]:
         return frame
 
     return unpack
-
-
-def _is_readable(format: v4l2.Format) -> bool:
-    return fourcc(format) in PIXEL_FORMATS and format.field not in v4l2.SEQUENTIAL_FIELDS

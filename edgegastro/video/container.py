@@ -10,6 +10,7 @@ import av
 
 from edgegastro.errors import InputError
 from edgegastro.parallel import usable_cores
+from edgegastro.video.capture import AS_IT_IS, Capture
 from edgegastro.video.decoding import DECODER_OPTIONS, FrameConverter
 from edgegastro.video.formats import check_size
 from edgegastro.video.frame import Frame
@@ -24,9 +25,10 @@ def without_secrets(url: str) -> str:
 
 
 class ContainerSource(VideoSource):
-    def __init__(self, source: Path | str) -> None:
+    def __init__(self, source: Path | str, capture: Capture = AS_IT_IS) -> None:
         is_file = isinstance(source, Path)
         super().__init__(str(source) if is_file else without_secrets(str(source)))
+        self._address, self.capture = source, capture
         if isinstance(source, Path):
             self.files = [source]
             if source.is_file() and not source.stat().st_size:
@@ -50,12 +52,16 @@ class ContainerSource(VideoSource):
         self._tick = float(self._stream.time_base or 0)
         self._kind = self._container.format.name.split(",")[0]
         self.live = not is_file and (self._kind == "rtsp" or not self._container.duration)
+        self.live &= not self.name.lower().startswith("file:")
         self.frame_rate = float(self._stream.guessed_rate or DEFAULT_RATE)
         self.frame_count = self._stream.frames or None
         self._stream.codec_context.options = dict(DECODER_OPTIONS)
         # Each frame thread holds a frame back, which only a file can afford.
         self._stream.codec_context.thread_type = "SLICE" if self.live else "AUTO"
         self._stream.codec_context.thread_count = max(1, usable_cores() // 2)  # half for the model
+
+    def reopen(self) -> VideoSource:
+        return ContainerSource(self._address, self.capture)
 
     def _video_stream(self) -> av.VideoStream:
         streams = [
@@ -109,6 +115,9 @@ class ContainerSource(VideoSource):
             raise InputError(
                 f"{self.name} broke off at {reached:.1f} s ({_reason(error)})"
             ) from None
+        # Only over HTTP can a stream of no stated length be a file that has simply ended.
+        if self.live and (self._kind == "mpjpeg" or not self.name.lower().startswith("http")):
+            raise InputError(f"{self.name} has stopped sending")
         ends_early = reached < self._promised_end() - 1.5 / self.frame_rate - 0.05
         if self.files and (ends_early or self.damaged > damaged_before_last):
             raise InputError(

@@ -69,12 +69,12 @@ class JpegDecoder:
         self._decoder.options = dict(DECODER_OPTIONS)
         self._convert = FrameConverter()
 
-    def __call__(self, content: bytes, time: float) -> Frame | None:
+    def __call__(self, content: bytes | Array, time: float) -> Frame | None:
         """None for a damaged picture."""
-        if not content:  # an empty packet would end the decoder's stream
+        if not len(content):  # an empty packet would end the decoder's stream
             return None
         try:
-            frames = self._decoder.decode(av.Packet(content))
+            frames = self._decoder.decode(av.Packet(bytes(content)))
         except av.FFmpegError:
             return None
         return self._convert(frames[0], time) if frames else None

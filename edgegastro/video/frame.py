@@ -26,6 +26,7 @@ class Frame:
     format: str = "rgb24"
     _: KW_ONLY
     time: float | None = None
+    arrived: float | None = None  # by time.monotonic, from a live source
     colour: Colour | None = None
     interlaced: bool = False
     pixel_aspect: Fraction = Fraction(1)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from edgegastro.closing import Closing
 from edgegastro.errors import InputError
+from edgegastro.video.capture import AS_IT_IS
 from edgegastro.video.frame import Frame
 
 READ_DEADLINE = 5.0  # seconds that a live source may stay silent
@@ -21,6 +22,7 @@ class VideoSource(Closing):
         self.frame_rate = DEFAULT_RATE
         self.frame_count: int | None = None
         self.files: list[Path] = []
+        self.capture = AS_IT_IS
         self.damaged = 0  # frames dropped because they could not be decoded
         self.skipped = 0  # live frames dropped because a newer one had come
         self._frames: Iterator[Frame] | None = None
@@ -28,6 +30,10 @@ class VideoSource(Closing):
 
     @abstractmethod
     def _read(self) -> Iterator[Frame]: ...
+
+    def reopen(self) -> "VideoSource":
+        """A new connection to the same live source."""
+        raise InputError(f"{self.name} cannot be opened again")
 
     def _release(self) -> None:
         """Called once, on closing."""
@@ -41,7 +47,7 @@ class VideoSource(Closing):
         first = self._frames is None
         self._frames = self._frames or self._read()
         try:
-            return next(self._frames)
+            return self.capture.retag(next(self._frames))
         except BaseException as ending:
             self.close()
             if first and isinstance(ending, StopIteration):

@@ -1,17 +1,20 @@
 """The parts of linux/videodev2.h that capture needs, for x86-64 and aarch64."""
 
 import ctypes
-from ctypes import c_char, c_int32, c_long, c_uint8, c_uint32, c_ulong
+from ctypes import c_char, c_int32, c_long, c_uint8, c_uint32, c_uint64, c_ulong
 
 CAP_VIDEO_CAPTURE, CAP_STREAMING = 0x1, 0x4000000
 BUF_TYPE_VIDEO_CAPTURE = MEMORY_MMAP = 1
 BUF_FLAG_ERROR = 0x40
-FIELD_INTERLACED = 4
+FIELD_INTERLACED, FIELD_ALTERNATE = 4, 7
 INTERLACED_FIELDS = {FIELD_INTERLACED, 8, 9}
-SEQUENTIAL_FIELDS = {5, 6, 7}  # one field after the other, or a buffer each
+SEQUENTIAL_FIELDS = {5, 6, FIELD_ALTERNATE}  # one field after the other, or a buffer each
 COLORSPACE_SMPTE240M, COLORSPACE_REC709, COLORSPACE_JPEG = 2, 3, 7
 COLORSPACE_BT2020, COLORSPACE_DCI_P3 = 10, 12
 QUANTIZATION_FULL_RANGE, QUANTIZATION_LIM_RANGE = 1, 2
+EVENT_SOURCE_CHANGE = 5
+IN_ST_NO_POWER, IN_ST_NO_SIGNAL, IN_ST_NO_H_LOCK = 0x1, 0x2, 0x100
+IN_CAP_DV_TIMINGS = 0x2
 
 
 def _words(*names: str) -> list[tuple[str, type[c_uint32]]]:
@@ -63,6 +66,27 @@ class Buffer(ctypes.Structure):
     )
 
 
+class Input(ctypes.Structure):
+    _fields_ = (
+        ("index", c_uint32),
+        ("name", c_char * 32),
+        *_words("type", "audioset", "tuner"),
+        ("std", c_uint64),
+        *_words("status", "capabilities"),
+        ("reserved", c_uint32 * 3),
+    )
+
+
+class Timings(ctypes.Structure):
+    """v4l2_dv_timings, which is only passed from one call to the next."""
+
+    _fields_ = (("content", c_uint32 * 33),)
+
+
+class Subscription(ctypes.Structure):
+    _fields_ = (*_words("type", "id", "flags"), ("reserved", c_uint32 * 5))
+
+
 def _request(direction: int, number: int, argument: type) -> int:
     return direction << 30 | ctypes.sizeof(argument) << 16 | ord("V") << 8 | number
 
@@ -77,3 +101,9 @@ QBUF = _request(_BOTH, 15, Buffer)
 DQBUF = _request(_BOTH, 17, Buffer)
 STREAMON = _request(_WRITE, 18, c_int32)
 G_PARM = _request(_BOTH, 21, StreamParameters)
+S_PARM = _request(_BOTH, 22, StreamParameters)
+ENUMINPUT = _request(_BOTH, 26, Input)
+G_INPUT = _request(_READ, 38, c_int32)
+S_DV_TIMINGS = _request(_BOTH, 87, Timings)
+SUBSCRIBE_EVENT = _request(_WRITE, 90, Subscription)
+QUERY_DV_TIMINGS = _request(_READ, 99, Timings)

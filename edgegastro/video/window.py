@@ -38,8 +38,8 @@ MIN_WIDTH = 720
 class Window(Closing):
     """Raises `OutputError` where there is no screen. Use it from one thread."""
 
-    def __init__(self, title: str) -> None:
-        self._title = title
+    def __init__(self, title: str, *, full_screen: bool = False) -> None:
+        self._title, self._full_screen = title, full_screen
         self._window = self._renderer = self._texture = None
         self._layout: object = None
         sdl2.SDL_SetHint(sdl2.SDL_HINT_NO_SIGNAL_HANDLERS, b"1")
@@ -54,8 +54,7 @@ class Window(Closing):
                 "there is no screen to open a window on; set DISPLAY or use --no-display"
             )
 
-    def show(self, frame: Frame) -> bool:
-        """Returns False once the user has closed the window or pressed Q or Esc."""
+    def show(self, frame: Frame) -> None:
         if frame.colour and frame.colour not in YUV_MODES:
             frame = frame.convert("rgb24")
         elif frame.format not in TEXTURE_FORMATS:
@@ -70,7 +69,26 @@ class Window(Closing):
         sdl2.SDL_RenderClear(self._renderer)
         sdl2.SDL_RenderCopy(self._renderer, self._texture, None, None)
         sdl2.SDL_RenderPresent(self._renderer)
-        return not _asked_to_quit()
+
+    def keys(self) -> list[str]:
+        """The keys pressed since the last call, by lower-case name. Closing the window is "q"."""
+        event, pressed = sdl2.SDL_Event(), []
+        while sdl2.SDL_PollEvent(event):
+            if event.type == sdl2.SDL_QUIT:
+                pressed.append("q")
+            elif event.type == sdl2.SDL_KEYDOWN and not event.key.repeat:
+                pressed.append(sdl2.SDL_GetKeyName(event.key.keysym.sym).decode().lower())
+        return pressed
+
+    def toggle_full_screen(self) -> None:
+        self._full_screen = not self._full_screen
+        self._fit_screen()
+
+    def _fit_screen(self) -> None:
+        sdl2.SDL_SetWindowFullscreen(
+            self._window, sdl2.SDL_WINDOW_FULLSCREEN_DESKTOP * self._full_screen
+        )
+        sdl2.SDL_ShowCursor(not self._full_screen)
 
     def close(self) -> None:
         if self._renderer:
@@ -87,12 +105,15 @@ class Window(Closing):
         sdl2.SDL_GetDisplayUsableBounds(0, screen)
         scale = min(max(1, MIN_WIDTH / shown[0]), screen.w / shown[0], screen.h / shown[1])
         width, height = (max(1, round(side * scale)) for side in shown)
+        if self._full_screen:  # without a window manager, nothing else would size it
+            width, height = screen.w, screen.h
         centre = sdl2.SDL_WINDOWPOS_CENTERED
         self._window = _created(
             sdl2.SDL_CreateWindow(
                 self._title.encode(), centre, centre, width, height, sdl2.SDL_WINDOW_RESIZABLE
             )
         )
+        self._fit_screen()
         self._renderer = _created(sdl2.SDL_CreateRenderer(self._window, -1, 0))
 
     def _create_texture(self, frame: Frame, shown: Size) -> None:
@@ -119,11 +140,3 @@ def _created(result: Any) -> Any:
     if not result:
         raise OutputError(f"the window failed ({sdl2.SDL_GetError().decode()}); use --no-display")
     return result
-
-
-def _asked_to_quit() -> bool:
-    event, asked = sdl2.SDL_Event(), False
-    while sdl2.SDL_PollEvent(event):
-        pressed = event.key.keysym.sym if event.type == sdl2.SDL_KEYDOWN else None
-        asked |= event.type == sdl2.SDL_QUIT or pressed in (sdl2.SDLK_q, sdl2.SDLK_ESCAPE)
-    return asked

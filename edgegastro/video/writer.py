@@ -1,35 +1,51 @@
 """Encoding frames into an H.264 file, each with its own time."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import cast
 
 import av
-import cv2
 import numpy as np
 from av.video.reformatter import ColorRange
 
 from edgegastro.aliases import Size
 from edgegastro.closing import Closing
+from edgegastro.cuda.probe import gpu_is_present
 from edgegastro.errors import OutputError
-from edgegastro.files import writing
+from edgegastro.files import Syncer, writing
+from edgegastro.parallel import usable_cores
 from edgegastro.video.colour import Colour
 from edgegastro.video.frame import Frame, plane_view
+from edgegastro.video.letterbox import letterboxed
 
 CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
+FRAGMENT_SECONDS = 0.25
+HARDWARE, SOFTWARE = "h264_nvenc", "libx264"
+ENCODERS = {
+    HARDWARE: {"preset": "p4", "tune": "ll", "rc": "constqp", "qp": "21", "delay": "0"},
+    SOFTWARE: {"preset": "ultrafast", "crf": "19"},
+}
 TICK = Fraction(1, 90_000)
 FFMPEG_MATRIX = {"bt709": 1, "bt601": 6, "bt2020": 9}
 
 
 class VideoWriter(Closing):
-    """The first frame creates the file, and sets its size, pixel shape and colour tags."""
+    """The first frame creates the file, and sets its size, pixel shape and colour tags.
 
-    def __init__(self, path: Path, frame_rate: float) -> None:
+    It is written in short fragments, so that it opens whenever it is cut off.
+    """
+
+    def __init__(self, path: Path, frame_rate: float, *, live: bool = False) -> None:
         if path.suffix.lower() not in CONTAINERS:
             raise OutputError(f"cannot write {path}: the name must end in {', '.join(CONTAINERS)}")
-        self.path, self._frame_rate = path, frame_rate
+        self.path = path.resolve() if path.is_symlink() else path
+        if self.path.exists() and not self.path.is_file():
+            raise OutputError(f"cannot write {path}: it is not a plain file")
+        self._frame_rate, self._live = frame_rate, live
+        self._unborn = self.path.with_name(f".{self.path.name[:200]}.partial")
+        self._syncer: Syncer | None = None
         self._container: av.container.OutputContainer | None = None
         self._last_tick = -1
 
@@ -37,8 +53,8 @@ class VideoWriter(Closing):
         with self._explained():
             container = self._container or self._open(frame)
             if (frame.size, frame.pixel_aspect) != (self._size, self._pixel_aspect):
-                frame = _letterboxed(frame, self._size, self._pixel_aspect)
-            frame = frame.convert("yuv420p", self._colour)
+                frame = letterboxed(frame, self._size, self._pixel_aspect)
+            frame = frame.on_host().convert("yuv420p", self._colour)
             encoded = av.VideoFrame(self._stream.width, self._stream.height, "yuv420p")
             size = encoded.width, encoded.height
             for plane, layout, samples in zip(
@@ -52,12 +68,17 @@ class VideoWriter(Closing):
             self._last_tick = max(self._last_tick + 1, round((frame.time or 0) / TICK))
             encoded.pts, encoded.time_base = self._last_tick, TICK
             self._mux(container, self._stream.encode(encoded))
+            self._publish()
 
     def close(self) -> None:
         container, self._container = self._container, None
-        if container:
-            with self._explained(), container:
-                self._mux(container, self._stream.encode(None))
+        with self._explained(), ExitStack() as last:
+            last.callback(self._unborn.unlink, missing_ok=True)
+            last.callback(lambda: self._syncer.close() if self._syncer else None)
+            if container:
+                with container:
+                    self._mux(container, self._stream.encode(None))
+                self._publish()
 
     def _mux(
         self, container: av.container.OutputContainer, packets: list["av.Packet[av.VideoStream]"]
@@ -70,21 +91,45 @@ class VideoWriter(Closing):
         self._size, self._pixel_aspect = first.size, first.pixel_aspect
         self._colour = first.colour or Colour()
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        container = av.open(f"file:{self.path}", "w", CONTAINERS[self.path.suffix.lower()])
-        self._stream = container.add_stream(
-            "libx264",
-            rate=Fraction(self._frame_rate).limit_denominator(1001),
-            options={"preset": "ultrafast", "crf": "19"},
+        kind = CONTAINERS[self.path.suffix.lower()]
+        if kind == "matroska":
+            options = {"cluster_time_limit": str(round(1000 * FRAGMENT_SECONDS))}
+        else:
+            # A file becomes a plain MP4 as it ends. For that, a day's index would stay in memory.
+            flags = "empty_moov+default_base_moof" if self._live else "hybrid_fragmented"
+            options = {"movflags": flags, "frag_duration": str(round(1e6 * FRAGMENT_SECONDS))}
+        container = av.open(
+            f"file:{self._unborn}", "w", kind, container_options=options | {"flush_packets": "1"}
+        )
+        size = first.width + first.width % 2, first.height + first.height % 2
+        codec = HARDWARE if gpu_is_present() and _can_encode(HARDWARE, size) else SOFTWARE
+        settings = ENCODERS[codec] | (
+            {"tune": "zerolatency"} if self._live and codec == SOFTWARE else {}
+        )
+        rate = Fraction(self._frame_rate).limit_denominator(1001)
+        self._stream = cast(
+            av.VideoStream, container.add_stream(codec, rate=rate, options=settings)
         )
         encoder = self._stream.codec_context
-        encoder.width, encoder.height = (side + side % 2 for side in first.size)
+        encoder.width, encoder.height = size
         encoder.pix_fmt, encoder.time_base, encoder.thread_type = "yuv420p", TICK, "AUTO"
+        if self._live:
+            encoder.thread_type, encoder.thread_count = "SLICE", max(1, usable_cores() // 2)
+        encoder.gop_size, encoder.max_b_frames = max(1, round(2 * self._frame_rate)), 0
         encoder.sample_aspect_ratio = first.pixel_aspect
         encoder.colorspace = FFMPEG_MATRIX[self._colour.matrix]
         encoder.color_range = ColorRange.JPEG if self._colour.full_range else ColorRange.MPEG
         container.start_encoding()
-        self._container = container
+        self._container, self._header_bytes = container, self._unborn.stat().st_size
         return container
+
+    def _publish(self) -> None:
+        """Give the file its name once it holds a picture: a header alone would not open."""
+        if self._syncer is None and self._unborn.stat().st_size > self._header_bytes:
+            self._unborn.replace(self.path)
+            self._syncer = Syncer(self.path)
+        if self._syncer:
+            self._syncer.check()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -95,14 +140,13 @@ class VideoWriter(Closing):
             raise OutputError(f"cannot write {self.path}: {error.strerror}") from error
 
 
-def _letterboxed(frame: Frame, size: Size, pixel_aspect: Fraction) -> Frame:
-    """All of `frame`, in its true shape, on black."""
-    shown_width = frame.width * float(frame.pixel_aspect / pixel_aspect)
-    scale = min(size[0] / shown_width, size[1] / frame.height)
-    width, height = max(1, round(shown_width * scale)), max(1, round(frame.height * scale))
-    x, y = (size[0] - width) // 2, (size[1] - height) // 2
-    canvas = np.zeros((size[1], size[0], 3), np.uint8)
-    canvas[y : y + height, x : x + width] = cv2.resize(
-        frame.rgb(), (width, height), interpolation=cv2.INTER_AREA
-    )
-    return replace(frame, planes=[canvas], format="rgb24")
+def _can_encode(codec: str, size: Size) -> bool:
+    """Many GPUs have no encoder, or none left, or none for this size."""
+    try:
+        trial = cast(av.VideoCodecContext, av.CodecContext.create(codec, "w"))
+        trial.width, trial.height = size
+        trial.pix_fmt, trial.time_base, trial.options = "yuv420p", TICK, dict(ENCODERS[codec])
+        trial.framerate = Fraction(60)
+        return bool(trial.encode(av.VideoFrame(*size, "yuv420p")) + trial.encode(None))
+    except (av.FFmpegError, ValueError):
+        return False

@@ -69,7 +69,7 @@ def export(
     variants = {key: Variant(onnx_files[key], TOLERANCES[precision_of(key)]) for key in lowered}
     files |= {onnx_files[key]: one.model.SerializeToString() for key, one in lowered.items()}
     manifest = replace(source.manifest, variants=variants, references=references)
-    variants, scores = check_variants(manifest, files, pytorch, scored, progress)
+    manifest, scores = check_variants(manifest, files, pytorch, scored, progress)
 
     measured = {key: dict[str, Any](value.figures()) for key, value in scores.items()}
     for variant, one in lowered.items():
@@ -81,9 +81,7 @@ def export(
         "files": measured,
     }
     provenance = manifest.provenance | {"export": report} | ({"terms": terms} if terms else {})
-    manifest = replace(
-        manifest, name=name or manifest.name, variants=variants, provenance=provenance
-    )
+    manifest = replace(manifest, name=name or manifest.name, provenance=provenance)
     return write_bundle(Path(out), manifest, files)
 
 

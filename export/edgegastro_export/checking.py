@@ -8,13 +8,14 @@ from tempfile import TemporaryDirectory
 import onnx
 
 from edgegastro.aliases import Progress
+from edgegastro.backends import open_precisely, present_backends
 from edgegastro.backends.onnx_runtime import OnnxRuntimeBackend
-from edgegastro.bundle import PLUGIN_VARIANT, write_bundle
+from edgegastro.bundle import PLUGIN_VARIANT, Bundle, write_bundle
 from edgegastro.datasets.sample import Sample
-from edgegastro.errors import ModelError
+from edgegastro.errors import BackendError, ModelError
 from edgegastro.evaluation.gates import gate_failure
 from edgegastro.evaluation.scoring import AnyScores, score_backend, score_network
-from edgegastro.manifest import Manifest, Tolerance, Variant
+from edgegastro.manifest import Manifest, Tolerance
 from edgegastro.parallel import usable_cores
 from edgegastro.references import TOLERANCES, Infer
 from edgegastro_export.attention import portable
@@ -26,8 +27,8 @@ def check_variants(
     pytorch: Infer,
     samples: Sequence[Sample],
     progress: Progress,
-) -> tuple[dict[str, Variant], dict[str, AnyScores]]:
-    """The variants with their final tolerances, and the scores of PyTorch and of each."""
+) -> tuple[Manifest, dict[str, AnyScores]]:
+    """The manifest with what the checks settle, and the scores of PyTorch and of each variant."""
     scores = {"pytorch": score_network(pytorch, manifest, samples, progress)}
     variants = dict(manifest.variants)
     if plugin := variants.get(PLUGIN_VARIANT):  # a CPU runs it by its nodes' definition
@@ -46,7 +47,23 @@ def check_variants(
             if precision == "int8":
                 tolerance = _int8_tolerance(backend.deviation)
                 variants[precision] = replace(variant, tolerance=tolerance)
-    return variants, scores
+        if rounded := _bfloat16_scores(trial, samples, progress):
+            scores["bf16"] = rounded
+    bears = "bf16" in scores and not gate_failure(scores["bf16"], scores["pytorch"], "bf16")
+    return replace(manifest, variants=variants, bears_bfloat16=bears), scores
+
+
+def _bfloat16_scores(
+    bundle: Bundle, samples: Sequence[Sample], progress: Progress
+) -> AnyScores | None:
+    """None where this machine cannot tell, or the references already show it to be unfit."""
+    if ("openvino", "bf16") not in present_backends(bundle):
+        return None
+    try:
+        with open_precisely(bundle, "openvino", "bf16", usable_cores()) as backend:
+            return score_backend(backend, samples, progress)
+    except BackendError:
+        return None
 
 
 def _int8_tolerance(measured: Tolerance) -> Tolerance:

@@ -1,5 +1,7 @@
 import json
+import os
 import signal
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -7,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from edgegastro import open_video
-from tests.support.commands import COMMAND, frame_lines, refusal, run
+from tests.support.commands import COMMAND, ROOT, frame_lines, refusal, run
 from tests.support.pictures import flat, panning, write_dataset, write_video
 
 
@@ -44,13 +46,14 @@ def test_predict_and_evaluate():
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["stream", "missing.mp4"], 1, "does not exist"),
-        (["stream", "a.mp4", "--output", "a.mp4"], 1, "is an input"),
-        (["stream", "a.mp4", "--model", "nowhere"], 1, "nowhere"),
-        (["stream", "a.mp4", "--backend", "torch"], 1, "orch"),
+        (["stream", "missing.mp4"], 3, "does not exist"),
+        (["stream", "a.mp4", "--output", "a.mp4"], 4, "is an input"),
+        (["stream", "a.mp4", "--model", "nowhere"], 5, "nowhere"),
+        (["stream", "a.mp4", "--backend", "torch"], (5, 6), "orch"),
         (["stream", "a.mp4", "--max-frames", "0"], 2, "edgegastro stream --help"),
-        (["evaluate", "."], 1, "no images"),
-        (["build", "polyp", "--target", "sm87"], 1, "ensor"),
+        (["stream", "a.mp4", "--size", "9x9"], 3, "for cameras"),
+        (["evaluate", "."], 3, "no images"),
+        (["build", "polyp", "--target", "sm87"], (3, 6), "ensor"),
     ],
 )
 def test_a_mistake_ends_in_one_line(arguments, status, message):
@@ -68,4 +71,62 @@ def test_a_signal_ends_the_stream_with_whole_files(number):
             time.sleep(0.05)
         process.send_signal(number)
         assert "Frames:" in process.communicate(timeout=30)[0] and process.returncode == 0
-    assert 0 < len(frame_lines("b.jsonl")) == len(list(open_video("b.mp4"))) < 600
+    dropped = json.loads(results.read_text().splitlines()[-1])["sink_drops"].get("recording", 0)
+    assert 0 < len(frame_lines("b.jsonl")) == len(list(open_video("b.mp4"))) + dropped < 600
+
+
+def test_a_signal_ends_a_command_that_is_stuck_in_a_read():
+    os.mkfifo("silent")
+    with subprocess.Popen([*COMMAND, "stream", "silent"]) as process, Path("silent").open("wb"):
+        process.terminate()
+        assert process.wait(30) == 130
+
+
+def test_settings_come_from_a_file_and_typed_options_win():
+    write_video("a.mp4", panning(6))
+    text = 'source = "a.mp4"\r\nmax_frames = 4\r\nresults = "{time}.jsonl"\r\ndisplay = false\r\n'
+    Path("cart.toml").write_text(text, encoding="utf-8-sig")
+    assert "Frames:   4 " in run("stream", "--config", "cart.toml").stdout
+    assert len(frame_lines(*Path().glob("20*-*.jsonl"))) == 4
+    assert (
+        "Frames:   2 "
+        in run("stream", "--config", "cart.toml", "--max-frames=2", "--results=b").stdout
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("keep_boarder = true", "keep_boarder"),
+        ("max-frames = 2.5", "max-frames"),
+        ("hold = ", "TOML"),
+    ],
+)
+def test_wrong_settings_are_named(text, message):
+    Path("cart.toml").write_text(text)
+    assert message in refusal("stream", "a.mp4", "--config", "cart.toml", status=2)
+
+
+def test_the_shipped_settings_are_accepted():
+    settings = ROOT / "deploy/edgegastro.toml"
+    assert "does not exist" in refusal("stream", "missing.mp4", "--config", settings)
+
+
+def test_systemd_hears_of_readiness_state_and_frames(monkeypatch):
+    monkeypatch.setenv("NOTIFY_SOCKET", "notify")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind("notify")
+        run("stream", write_video("a.mp4", panning(3)))
+        heard = [systemd.recv(99, socket.MSG_DONTWAIT) for _ in range(2)]
+    assert heard == [b"READY=1\nSTATUS=active", b"WATCHDOG=1"]
+
+
+def test_a_batch_goes_past_a_bad_recording_and_resumes():
+    Path("cases").mkdir()
+    write_video("cases/a.mp4", panning(4))
+    Path("cases/b.mp4").write_text("no video")
+    assert "1 of 2 failed. b.mp4" in refusal("batch", "cases", "--out", "out")
+    written = Path("out/a.jsonl").stat().st_mtime_ns
+    write_video("cases/b.mp4", panning(5))
+    assert "on 3 of 5 frames" in run("batch", "cases", "--out", "out").stdout
+    assert Path("out/a.jsonl").stat().st_mtime_ns == written

@@ -1,4 +1,5 @@
 import ast
+import shlex
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import pytest
 
 import edgegastro
 from tests.support.commands import COMMAND, ROOT
-from tests.support.pictures import panning, save, write_video
+from tests.support.pictures import panning, save, write_dataset, write_video
 
 EMBEDDING = """
 import logging, os, signal, sys
@@ -34,10 +35,20 @@ def test_embedding_loads_nothing_heavy_and_leaves_the_host_alone(as_a_user):
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
-def test_a_stream_opens_no_network_socket(as_a_user):
-    video = write_video("a.mp4", panning(3))
-    trace = ["strace", "-f", "-e", "trace=socket,execve", "-o", "trace"]
-    subprocess.run([*trace, *COMMAND, "stream", video, "--output", "b.mp4"], check=True)
+def test_no_runtime_command_opens_a_network_socket(as_a_user):
+    write_video("a.mp4", panning(3)), write_dataset("set", 1)
+    commands = [
+        "stream a.mp4 --realtime --output b.mp4 --results b.jsonl",
+        "replay a.mp4 b.jsonl --output c.mp4",
+        "report b.jsonl --video a.mp4 --out b.html",
+        "batch a.mp4 --out batch",
+        "predict set/images --out masks",
+        "evaluate set",
+        "classify set/images --model colorectal-tissue --out a.csv",
+    ]
+    script = " && ".join(f"{shlex.join(COMMAND)} {command}" for command in commands)
+    trace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=socket,execve", "-o", "trace"]
+    subprocess.run([*trace, "sh", "-c", script], check=True)
     assert "execve" in Path("trace").read_text() and "AF_INET" not in Path("trace").read_text()
 
 

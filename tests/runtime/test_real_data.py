@@ -1,6 +1,7 @@
 """The bundled model and the readers on the public data."""
 
 import json
+from collections import Counter
 from fractions import Fraction
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import edgegastro
 from edgegastro.datasets.folders import read_samples
+from edgegastro.live.condition import Watcher
 from tests.support.commands import frame_lines
 from tests.support.pictures import RED, close_to, contains
 
@@ -80,3 +82,29 @@ def test_labelme_files_of_every_version(data):
     for x, y in [(80, 80), (195, 84), (450, 80), (100, 370), (174, 201), (345, 174), (421, 228)]:
         assert newest[1][y, x] and oldest[1][y, x]
     assert newest[1][355, 467] and not middle[1][355, 467] and not newest[1][306, 418]
+
+
+def test_a_freeze_and_colour_bars_are_seen(data):
+    edgegastro.stream_video(data / "awkward/frozen.mp4", results="frozen.jsonl")
+    frozen = [line["time"] for line in frame_lines("frozen.jsonl") if line["state"] == "frozen"]
+    assert 1 < frozen[0] <= 2 and frozen[-1] == frame_lines("frozen.jsonl")[-1]["time"]
+    bars = edgegastro.stream_video(data / "awkward/colour-bars.mp4")
+    assert list(bars.states) == ["no_signal"] and not bars.lesions
+
+
+def test_real_pictures_trip_no_state(data):
+    watcher = Watcher()
+    clip = edgegastro.open_video(data / "video/processor-1080p60.mp4")
+    assert {watcher.examine(frame, frame.time)[1] for frame in clip} == {"active"}
+    folders = (
+        "cvc-clinicdb/images",
+        "gastric-polyps/val/images",
+        "cp-child/val/*",
+        "kvasir-seg/val/images",
+    )
+    stills = [
+        edgegastro.Frame([edgegastro.read_image(path)])
+        for at in folders
+        for path in sorted(data.glob(f"{at}/*"))[::2]
+    ]
+    assert Counter(Watcher().examine(still, 0)[1] for still in stills) == {"active": len(stills)}

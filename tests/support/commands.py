@@ -13,11 +13,11 @@ def run(*arguments, status=0, **options):
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options
     )
-    assert done.returncode == status, done.stderr
+    assert done.returncode in (status if isinstance(status, tuple) else [status]), done.stderr
     return done
 
 
-def refusal(*arguments, status=1):
+def refusal(*arguments, status=3):
     """The one line of error that the command ends in."""
     stderr = run(*arguments, status=status).stderr
     errors = [line for line in stderr.splitlines() if line.startswith("Error: ")]

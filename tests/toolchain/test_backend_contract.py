@@ -15,7 +15,9 @@ from edgegastro.synthetic import render_mucosa
 PICTURES = [render_mucosa((64, 64), [(0.3 + 0.1 * i, 0.6, 0.2)], seed=50 + i) for i in range(4)]
 
 
-@pytest.fixture(params=["onnxruntime", "torch", "tensorrt on the stand-in", "tensorrt on a GPU"])
+@pytest.fixture(
+    params=["onnxruntime", "openvino", "torch", "tensorrt on the stand-in", "tensorrt on a GPU"]
+)
 def backend(request, trained, exported):
     name = request.param.split()[0]
     if "stand-in" in request.param:
@@ -32,7 +34,9 @@ def test_it_agrees_with_pytorch_on_new_pictures(backend, trained):
     for picture in PICTURES:
         logits, expected = backend.infer(picture), run_network(network, picture)
         assert logits.dtype == np.float32 and expected.min() < 0 < expected.max()
-        assert probability(logits) == pytest.approx(probability(expected), abs=0.05)
+        assert probability(logits) == pytest.approx(
+            probability(expected), abs=0.15 if "bf16" in str(backend) else 0.05
+        )
 
 
 def test_results_repeat_and_outlive_later_calls(backend):

@@ -40,6 +40,7 @@ def test_auto_builds_fp16_once_and_replays_a_graph_for_each_frame(gpu):
     assert running("polyp") == "fp16"
     with Segmenter() as segment:
         assert str(segment.backend) == "tensorrt (fp16, Stand-in GPU)"
+        segment(mucosa())
         gpu.driver.calls.clear()
         assert segment(mucosa()).lesions
         assert gpu.driver.calls == [

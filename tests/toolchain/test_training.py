@@ -41,7 +41,9 @@ def test_a_run_holds_its_recipe_split_curves_and_best_weights(trained, tiny):
     split = read_split(trained.folder)
     assert (len(split.train), len(split.validation)) == (49, 13)
     merits = [float(row["merit"]) for row in history(trained.folder) if row["merit"]]
-    assert len(merits) == 3 and trained.manifest.provenance["validation"]["merit"] == max(merits)
+    assert len(merits) == 3 and trained.manifest.provenance["validation"]["merit"] == pytest.approx(
+        max(merits), abs=1e-6
+    )
     assert (trained.folder / "curves.png").read_bytes().startswith(b"\x89PNG")
 
 

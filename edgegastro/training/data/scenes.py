@@ -40,8 +40,10 @@ def cover_mucosa(picture: Array, mask: Array, rng: Generator) -> Array:
     lesions = _around_lesions(mask, 12)
     size = np.array(lesions.shape[::-1])
     shape = (size * rng.uniform(0.15, 0.85, 2)).tolist(), (size * rng.uniform(0.1, 0.4, 2)).tolist()
-    patch = cv2.ellipse(np.zeros_like(lesions), (*shape, 0), (1,), cv2.FILLED) & (1 - lesions)
-    covered = _cover(picture, patch, lesions | patch, rng)
+    patch = cv2.subtract(
+        cv2.ellipse(np.zeros_like(lesions), (*shape, 0), (1,), cv2.FILLED), lesions
+    )
+    covered = _cover(picture, patch, cv2.max(lesions, patch), rng)
     return picture if covered is None else covered
 
 

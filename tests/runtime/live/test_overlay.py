@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edgegastro import Frame, InputError, Stream, draw_overlay
+from edgegastro import Frame, InputError, Stream, Style, draw_key, draw_overlay
 from edgegastro.live.overlay import OUTLINE
 from edgegastro.video.formats import FORMATS
 from tests.support.pictures import PANEL_WIDTH, POLYP_CENTRE, close_to, flat, screen
@@ -25,7 +25,7 @@ def test_only_the_outline_and_the_label_change_and_only_in_a_copy(result, format
     changed = (after != before).any(axis=2)
     line = np.zeros(changed.shape, np.uint8)
     cv2.polylines(line, [result.lesions[0].outline.astype(np.int32)], True, 1, 11)
-    label = np.s_[-16:, :PANEL_WIDTH]
+    label = np.s_[-30:, :PANEL_WIDTH]
     assert changed[label].any() and after[label].max() > 150
     on_line = after[changed & (line > 0)].astype(int)
     assert (np.abs(on_line - OUTLINE).max(axis=1) < 110).sum() > 100
@@ -52,3 +52,13 @@ def test_tiny_frames_can_be_drawn_on(size):
     frame = Frame([flat(size=size)]).convert("yuv420p")
     with Stream(backend="onnxruntime") as stream:
         assert draw_overlay(frame, stream.push(frame), keep_border=False).size == size
+
+
+@pytest.mark.parametrize("style", [Style(), Style("box", corners=True, note="Recording")])
+def test_the_key_is_the_overlay_alone(result, style):
+    key, picture = draw_key(result, style), screen()
+    assert set(np.unique(key[..., 3])) == {0, 255} and (key[..., 3] > 0).mean() < 0.05
+    keyed = np.where(key[..., 3:] > 0, key[..., :3], picture)
+    assert np.array_equal(keyed, draw_overlay(picture, result, style=style).rgb())
+    x0, y0, _, _ = result.lesions[0].box
+    assert (tuple(key[y0, x0, :3]) == OUTLINE) == (style.marks == "box")

@@ -33,7 +33,9 @@ from tests.support.pictures import (
 
 def test_results_have_a_header_a_line_for_each_frame_and_a_summary():
     summary = stream_video(write_video("a.mp4", panning(10)), results="deep/a.jsonl")
-    header, *frames, closing = map(json.loads, Path("deep/a.jsonl").read_text().splitlines())
+    header, *lines, closing = map(json.loads, Path("deep/a.jsonl").read_text().splitlines())
+    frames, events = frame_lines("deep/a.jsonl"), [line for line in lines if "frame" not in line]
+    assert [line["event"] for line in events[:3]] == ["state", "view", "lesion_appeared"]
     assert (header["format_version"], header["backend"]) == (1, summary.backend.split()[0])
     assert header["model_sha256"] == open_bundle().sha256 and "frame" not in header
     assert [(line["frame"], line["time"]) for line in frames] == [(i, i / 25) for i in range(10)]
@@ -61,7 +63,7 @@ def test_running_a_file_gives_what_pushing_its_frames_gives():
 
 
 def test_saved_video_hides_the_patient_from_its_first_frame_unless_asked():
-    lamp_off, menu = screen(flat((8, 8, 8), (400, 360))), flat(size=(640, 360))
+    lamp_off, menu = screen(flat((8, 8, 8), (400, 360))), mucosa(False, (640, 360))
     video = write_video("a.mp4", [lamp_off, screen(), menu, screen(), lamp_off])
     summary = stream_video(video, output="blank.mkv")
     stream_video(video, output="whole.mkv", keep_border=True)

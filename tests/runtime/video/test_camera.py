@@ -1,6 +1,9 @@
 import ctypes
+import json
+import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +12,7 @@ import pytest
 from edgegastro import Colour, Frame
 from edgegastro.video import v4l2
 from edgegastro.video.camera_format import colour_of, unpacker
+from tests.support.commands import ROOT
 from tests.support.pictures import RED, close_to, flat, save
 
 FROM_THE_HEADER = {
@@ -24,12 +28,20 @@ FROM_THE_HEADER = {
             "DQBUF",
             "STREAMON",
             "G_PARM",
+            "S_PARM",
+            "ENUMINPUT",
+            "G_INPUT",
+            "S_DV_TIMINGS",
+            "SUBSCRIBE_EVENT",
+            "QUERY_DV_TIMINGS",
         )
     },
     **{
         f"V4L2_{name}": value
         for name, value in vars(v4l2).items()
-        if name.startswith(("CAP_", "BUF_", "MEMORY_", "FIELD_", "COLORSPACE_", "QUANTIZATION_"))
+        if name.startswith(
+            ("CAP_", "BUF_", "MEMORY_", "FIELD_", "COLORSPACE_", "QUANTIZATION_", "IN_", "EVENT_")
+        )
     },
     "offsetof(struct v4l2_format, fmt.pix.width)": v4l2.Format.width.offset,
     "offsetof(struct v4l2_format, fmt.pix.quantization)": v4l2.Format.quantization.offset,
@@ -39,6 +51,7 @@ FROM_THE_HEADER = {
     "offsetof(struct v4l2_streamparm, parm.capture.timeperframe)": (
         v4l2.StreamParameters.numerator.offset
     ),
+    "offsetof(struct v4l2_input, status)": v4l2.Input.status.offset,
     "sizeof(struct v4l2_capability)": ctypes.sizeof(v4l2.Capability),
 }
 
@@ -85,3 +98,20 @@ def test_a_damaged_mjpeg_buffer_does_not_end_the_stream():
     unpack = unpacker(camera_format(b"MJPG"))
     assert unpack(cut, 0) is None and unpack(b"", 0) is None
     assert close_to(unpack(whole, 0).rgb(), RED)
+
+
+def test_a_real_v4l2_device_through_its_faults():
+    """EDGEGASTRO_WITH_CAMERA runs a command line where /dev/video0 is the kernel's `vivid`."""
+    if not (machine := os.environ.get("EDGEGASTRO_WITH_CAMERA")):
+        pytest.skip("set EDGEGASTRO_WITH_CAMERA to a runner for a virtual camera")
+    command = f"PYTHONPATH={ROOT} {sys.executable} {ROOT}/tests/support/camera_faults.py"
+    done = subprocess.run([machine, command], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    seen = json.loads(done.stdout.splitlines()[-1])
+    for format in ("YUYV", "uyvy422", "NV12", "YU12", "422P", "RGB3"):
+        assert seen[format][1:4] == [320, 180, 15]
+        assert close_to(np.array(seen[format][4]), (191, 191, 0)), format
+    assert "close the program" in seen["busy"] and "--list-formats" in seen["no such size"]
+    assert seen["no signal"] == seen["refused mode"] == ["no_signal", 0]
+    assert seen["modes"][:3] == [[720, 480, False], [1920, 1080, True], [640, 480, False]]
+    assert seen["reconnections"] >= 4

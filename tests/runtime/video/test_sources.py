@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edgegastro import InputError, open_video, stream_video
+from edgegastro import Capture, InputError, open_video, stream_video
+from tests.support.commands import frame_lines
 from tests.support.pictures import RED, close_to, flat, mucosa, panning, save, write_video
 from tests.support.rtsp import rtsp_camera
 
@@ -206,3 +207,29 @@ def test_rtsp_plays_and_never_shows_its_password():
         with pytest.raises(InputError, match="cannot open") as refused:
             open_video(f"rtsp://user:mistyped@{address}?token=mistyped")
     assert "mistyped" not in str(refused.value) and refused.value.__suppress_context__
+
+
+def test_rtsp_comes_back_after_a_drop_with_time_going_on_and_no_password_told(caplog):
+    options = {"tune": "zerolatency", "threads": "1", "g": "10"}
+    video = write_video("a.h264", panning(20) * 3, options=options).read_bytes()
+    with rtsp_camera(video, "user:secret") as address:
+
+        def until_back(stream):
+            return lambda event: stream.summary.reconnections and event.lesion and stream.stop()
+
+        summary = stream_video(
+            f"rtsp://user:secret@{address}",
+            results="a.jsonl",
+            max_age=5,
+            prepare=lambda stream: stream.subscribe(until_back(stream)),
+        )
+    lines, text = frame_lines("a.jsonl"), Path("a.jsonl").read_text()
+    assert summary.reconnections == 1 and np.diff([line["time"] for line in lines]).min() > 0
+    assert '"state": "no_signal"' in text and "reconnect" in caplog.text
+    assert "secret" not in text + caplog.text
+
+
+def test_colour_tags_can_be_overruled():
+    video = write_video("a.mp4", [flat()], matrix="itu709", tagged=False)
+    assert not close_to(next(open_video(video)).rgb(), RED)
+    assert close_to(next(open_video(video, capture=Capture(matrix="bt709"))).rgb(), RED)

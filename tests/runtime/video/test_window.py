@@ -3,15 +3,16 @@ import shutil
 import subprocess
 import time
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import ImageGrab
 
-from edgegastro import Colour, Frame, OutputError, stream_video
+from edgegastro import Colour, Frame, OutputError, read_image, stream_video
 from edgegastro.live.overlay import OUTLINE
 from tests.support.commands import COMMAND
-from tests.support.pictures import RED, flat, panning, write_video
+from tests.support.pictures import PANEL_WIDTH, RED, flat, mucosa, screen, write_video
 
 
 @pytest.fixture(scope="module")
@@ -32,12 +33,12 @@ def display(xvfb, monkeypatch):
 
 
 def wait_for(display, colour, tolerance, pixels, meanwhile=lambda: None):
-    """Where the screen has this colour, once it has enough of it."""
+    """Where the screen has this colour, once it has enough of it, or for 0 `pixels` hardly any."""
     for _ in range(200):
         meanwhile()
         shot = np.asarray(ImageGrab.grab(xdisplay=display).convert("RGB")).astype(int)
         matching = np.abs(shot - colour).max(axis=2) <= tolerance
-        if matching.sum() >= pixels:
+        if matching.sum() >= pixels if pixels else matching.sum() < 50:
             return matching
         time.sleep(0.1)
     pytest.fail(f"the screen never showed {colour}")
@@ -63,19 +64,43 @@ def test_the_window_shows_true_colours_and_shape(display, format, colour):
     assert np.ptp(columns) / np.ptp(rows) == pytest.approx(16 / 9, abs=0.02)
 
 
-def test_the_stream_outlines_in_a_window_and_q_ends_it(display):
-    video = write_video("a.mp4", panning(2) * 30, ticks=range(0, 1500, 25))
-    command = [*COMMAND, "stream", video, "--realtime"]
+def test_the_operators_keys(display):
+    def press(key):
+        subprocess.run(
+            ["xdotool", "mousemove", "500", "400", "sleep", "0.2", "key", key], check=True
+        )
+
+    video = write_video(
+        "a.mp4",
+        [screen(np.roll(mucosa(), 4 * (i % 9), 1)) for i in range(45)] * 12,
+        ticks=range(0, 2700, 5),
+        options={"preset": "ultrafast"},
+    )
+    command = [
+        *COMMAND,
+        "stream",
+        video,
+        "--realtime",
+        "--max-age=2",
+        "--no-corners",
+        "--stills=kept",
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
+            for key in "hp":
+                wait_for(display, OUTLINE, 110, 200)
+                press(key)
+                wait_for(display, OUTLINE, 110, 0)
+                press(key)
             wait_for(display, OUTLINE, 110, 200)
-            subprocess.run(
-                ["xdotool", "mousemove", "500", "400", "sleep", "0.2", "key", "q"], check=True
-            )
+            assert not Path("kept").exists()
+            press("s"), press("q")
             assert process.wait(20) == 0
         finally:
             process.kill()
-        assert "Lesions:  1 tracked" in process.stdout.read()
+        assert " paused" in process.stdout.read()
+    still = read_image(*Path("kept").iterdir())
+    assert still[:300, : PANEL_WIDTH - 8].max() < 3 and still[180, 400].max() > 100
 
 
 def test_without_a_screen_only_a_window_that_was_asked_for_is_an_error():

@@ -53,7 +53,7 @@ def test_fine_tuning_keeps_all_but_the_last_layer_for_other_classes(classifier_r
     before, after = load_network(classifier_run), load_network(tuned)
     assert torch.allclose(before.projection.weight, after.projection.weight, atol=1e-5)
     assert after.classes.out_features == 3 and tuned.manifest.patch_microns is None
-    assert "--mpp" in refusal("slide", "a.svs", "--model", "tuned", "--out", "maps")
+    assert "--mpp" in refusal("slide", "a.svs", "--model", "tuned", "--out", "maps", status=5)
     again = train("slow.toml", "other", "tuned", init=classifier_run.folder, epochs=1, mpp=1)
     assert again.manifest.patch_microns == 48
 

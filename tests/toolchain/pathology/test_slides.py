@@ -117,8 +117,9 @@ def test_annotated_regions_become_a_training_set():
         region("../x", 288, 96, 400, 192),
     ]
     Path("case 1.geojson").write_text(json.dumps({"features": regions}), encoding="utf-8-sig")
-    summary = save_patches(slide, ".", "set", microns=24, pixels=48).summaries[slide]
-    assert summary["classes"] == {"Tumor": 15, "___x": 4}
+    cohort = save_patches(slide, ".", "set", microns=24, pixels=48)
+    assert not cohort.failures
+    assert cohort.summaries[slide]["classes"] == {"Tumor": 15, "___x": 4}
     samples = class_samples(Path("set"))
     assert len(samples) == 19 and {sample.group for sample in samples} == {"case 1"}
     assert (read_image("set/Tumor/case 1_x48_y96.png") == two_sections()[96:144, 48:96]).all()

@@ -1,0 +1,73 @@
+"""What we are measured against. Each runs as a process, and prints milliseconds an item.
+
+python benchmarks/peers.py ultralytics FOLDER VIDEO SIDE FORMAT
+python benchmarks/peers.py slide RUN SLIDE
+"""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+os.environ |= {
+    "YOLO_OFFLINE": "1",
+    "YOLO_AUTOINSTALL": "0",
+    "YOLO_VERBOSE": "0",
+    "ORT_DISABLE_TELEMETRY": "1",
+}
+sys.modules["openvino_telemetry"] = None
+
+
+def ultralytics(folder, video, side, format):
+    """Untrained, so it finds nothing and has no masks to build or draw."""
+    os.environ["YOLO_CONFIG_DIR"] = folder
+    os.chdir(folder)
+    from ultralytics import YOLO
+
+    exported = Path({"openvino": "yolo26n-seg_openvino_model", "onnx": "yolo26n-seg.onnx"}[format])
+    if not exported.exists():
+        YOLO("yolo26n-seg.yaml").export(format=format, imgsz=int(side), simplify=False)
+    results = YOLO(exported, task="segment").predict(video, stream=True, imgsz=int(side))
+    next(results)  # it loads the model here
+    return (result.plot() for result in results)
+
+
+def slide(run, path):
+    """OpenSlide, a threshold for glass, torchstain's Macenko, and PyTorch in batches of 32."""
+    import cv2
+    import numpy as np
+    import openslide
+    import torch
+    import torchstain
+
+    from edgegastro.bundle import open_bundle
+    from edgegastro.networks import build_network
+
+    model, opened = open_bundle(run).manifest, openslide.OpenSlide(path)
+    network = build_network(model.network, model.input_size, len(model.classes)).eval()
+    normaliser = torchstain.normalizers.MacenkoNormalizer(backend="numpy")
+    side = round(model.patch_microns / float(opened.properties["openslide.mpp-x"]))
+
+    def patches():
+        batch = []
+        for y, x in np.ndindex(opened.dimensions[1] // side, opened.dimensions[0] // side):
+            patch = np.array(
+                opened.read_region((x * side, y * side), 0, (side, side)).convert("RGB")
+            )
+            if (patch.min(axis=2) < 200).mean() >= 0.5:
+                batch.append(
+                    normaliser.normalize(cv2.resize(patch, model.input_size), stains=False)[0]
+                )
+            if len(batch) == 32:
+                with torch.inference_mode():
+                    yield from network(torch.from_numpy(np.stack(batch))).softmax(1)
+                batch = []
+
+    return patches()
+
+
+if __name__ == "__main__":
+    items = {"ultralytics": ultralytics, "slide": slide}[sys.argv[1]](*sys.argv[2:])
+    start = time.perf_counter()
+    count = sum(1 for _ in items)
+    print(1000 * (time.perf_counter() - start) / count)

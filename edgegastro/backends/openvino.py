@@ -1,0 +1,79 @@
+"""OpenVINO on the CPU, in bfloat16 where the processor has that."""
+
+import sys
+from contextlib import ExitStack
+from importlib import import_module
+from queue import SimpleQueue
+from typing import Any
+
+from edgegastro.aliases import Array
+from edgegastro.backends.base import Backend
+from edgegastro.bundle import Bundle
+from edgegastro.manifest import Tolerance
+from edgegastro.parallel import usable_cores
+from edgegastro.references import TOLERANCES
+
+CONVERTER = "openvino.tools.ovc"
+
+
+def _import_quietly() -> Any:
+    """Only OpenVINO's model converter has telemetry, which it sends on import. It stays out."""
+    if "openvino" in sys.modules:
+        return sys.modules["openvino"]
+    sys.modules[CONVERTER] = None  # type: ignore[assignment]
+    try:
+        return import_module("openvino")
+    finally:
+        del sys.modules[CONVERTER]
+
+
+openvino = _import_quietly()
+
+
+class OpenVinoBackend(Backend):
+    """`precision` is bf16 or f32. OpenVINO would otherwise choose one by itself."""
+
+    name = "openvino"
+    reentrant = True
+
+    def __init__(self, bundle: Bundle, precision: str, lanes: int = 1) -> None:
+        self.precision, self.lanes = precision, lanes
+        super().__init__(bundle, bundle.first_precision("fp32", "fp16"))
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.precision}, {self.device})"
+
+    def tolerance(self) -> Tolerance:
+        return TOLERANCES["bf16"] if self.precision == "bf16" else super().tolerance()
+
+    def _load(self, resources: ExitStack) -> None:
+        self._compile()
+        resources.callback(delattr, self, "_requests")
+
+    def share_cores(self, lanes: int) -> None:
+        if lanes != self.lanes:
+            self.lanes = lanes
+            self._compile()
+
+    def _compile(self) -> None:
+        core = openvino.Core()
+        settings = {
+            "INFERENCE_PRECISION_HINT": self.precision,
+            "INFERENCE_NUM_THREADS": max(self.lanes, usable_cores()),
+            "NUM_STREAMS": self.lanes,
+            "ENABLE_CPU_PINNING": False,  # the decoder and the host need the cores too
+        }
+        model = core.read_model(self.bundle.read_variant(self.variant))
+        compiled = core.compile_model(model, "CPU", settings)
+        self._requests: SimpleQueue[Any] = SimpleQueue()
+        for _ in range(self.lanes):
+            self._requests.put(compiled.create_infer_request())
+
+    def _run(self, picture: Array) -> Array:
+        request = self._requests.get()
+        try:
+            request.get_input_tensor().data[0] = picture
+            request.infer(share_outputs=True)
+            return request.get_output_tensor().data.squeeze().copy()
+        finally:
+            self._requests.put(request)

@@ -1,0 +1,1 @@
+"""`bench`: latency on this machine, for a design file."""

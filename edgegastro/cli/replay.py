@@ -1,0 +1,19 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import edgegastro
+from edgegastro.cli import shared, streaming
+
+
+@click.command()
+@click.argument("video", type=shared.PATH)
+@click.argument("results", type=shared.PATH)
+@streaming.picture_options
+@shared.overwrite_option
+def replay(video: Path, results: Path, **options: Any) -> None:
+    """Show or save a clean recording with its stored marks."""
+    with shared.progress_bar("Frames") as progress:
+        summary = edgegastro.replay(video, results, progress=progress, **options)
+    click.echo(f"Lesions: {streaming.describe(summary.as_dict())}")

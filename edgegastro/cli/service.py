@@ -1,0 +1,74 @@
+"""Living under a supervisor: stopping on a signal, and systemd's readiness and watchdog."""
+
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from time import monotonic, sleep
+
+from edgegastro.cli.exit_status import INTERRUPTED
+from edgegastro.live.results import Event, StreamResult
+from edgegastro.live.stream import Stream
+from edgegastro.video.frame import Frame
+
+SIGNALS = signal.SIGINT, signal.SIGTERM
+DEADLINE = 1.8  # seconds from a signal to the end, whatever hangs; the files survive a kill
+HEARTBEAT = 0.25
+
+
+@contextmanager
+def stop_on_signal() -> Iterator[Callable[[Stream], None]]:
+    """Gives a `prepare` for `stream_video`: a signal then ends that stream between frames.
+
+    Before there is a stream, the work is interrupted where it is.
+    """
+    streams: list[Stream] = []
+
+    def on_signal(*_: object) -> None:
+        if not streams:
+            raise KeyboardInterrupt
+        streams[0].stop()
+
+    # Python's handlers wait for a call into C to return, but this pipe hears of a signal at once.
+    heard, told = os.pipe()
+    os.set_blocking(told, False)
+
+    def enforce_deadline() -> None:
+        with os.fdopen(heard, "rb", buffering=0) as pipe:
+            if pipe.read(1):
+                sleep(DEADLINE)
+                os._exit(INTERRUPTED)
+
+    threading.Thread(target=enforce_deadline, daemon=True).start()
+    earlier = {number: signal.signal(number, on_signal) for number in SIGNALS}
+    earlier_pipe = signal.set_wakeup_fd(told)
+    try:
+        yield streams.append
+    finally:
+        signal.set_wakeup_fd(earlier_pipe)
+        os.close(told)
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+class Notifier:
+    """A sink that feeds the watchdog, so only frames do; and a listener that reports the state."""
+
+    def __init__(self, address: str) -> None:
+        self._address = "\0" + address[1:] if address.startswith("@") else address
+        self._fed = -HEARTBEAT
+
+    def __call__(self, result: StreamResult, frame: Frame) -> None:
+        if monotonic() - self._fed >= HEARTBEAT:
+            self._fed = monotonic()
+            self._send("WATCHDOG=1")
+
+    def announce(self, event: Event) -> None:
+        if event.kind == "state":
+            self._send(f"READY=1\nSTATUS={event.state}")
+
+    def _send(self, message: str) -> None:
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+            channel.sendto(message.encode(), socket.MSG_DONTWAIT, self._address)

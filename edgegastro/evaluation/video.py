@@ -1,0 +1,90 @@
+"""Scoring a stream's marks against the true boxes of each frame."""
+
+import statistics
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+from edgegastro.aliases import Box
+from edgegastro.errors import InputError
+from edgegastro.evaluation.metrics import box_of
+from edgegastro.lesions import Lesion
+from edgegastro.records import from_json
+
+Seen = tuple[float, list[Lesion]]  # a frame's time and marks
+
+
+@dataclass
+class _Truth:
+    frame: int
+    boxes: list[tuple[float, float, float, float]]
+
+
+@dataclass(frozen=True)
+class VideoScores:
+    """A mark is right if its centre is in a true box. A lesion is a run of frames with boxes.
+
+    A false track is never right. A figure is None where nothing measured it.
+    """
+
+    frames: int
+    lesion_frames: int
+    lesion_frames_marked: float | None
+    lesions: int
+    lesion_sensitivity: float | None
+    median_first_mark_seconds: float | None
+    false_tracks: int
+    lesion_free_minutes: float
+    false_tracks_a_minute: float | None  # those in lesion-free frames, over those minutes
+
+
+def read_truth(path: Path) -> dict[int, list[Box]]:
+    """JSON Lines, each with a `frame` number from 0 and its `boxes`."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        entries = [from_json(line, _Truth) for line in lines if line.strip()]
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read the true boxes in {path}: {error}; give --truth") from error
+    truth: dict[int, list[Box]] = {}
+    for entry in entries:
+        boxes = [(round(x0), round(y0), round(x1), round(y1)) for x0, y0, x1, y1 in entry.boxes]
+        truth.setdefault(entry.frame, []).extend(boxes)
+    return truth
+
+
+def score_video(seen: list[Seen], truth: Mapping[int, list[Box]]) -> VideoScores:
+    if truth.keys() != set(range(len(seen))):
+        raise InputError(
+            f"the video has {len(seen)} readable frames and the truth has {len(truth)}; "
+            "give each frame a line, from frame 0"
+        )
+    right = [
+        {mark.id for mark in marks if box_of(mark.box, truth[index]) is not None}
+        for index, (_, marks) in enumerate(seen)
+    ]
+    times = [time for time, _ in seen]
+    ends = [*times[1:], 2 * times[-1] - times[max(0, len(times) - 2)]]
+    runs = [list(run) for _, run in groupby(range(len(seen)), lambda index: bool(truth[index]))]
+    lesions = [run for run in runs if truth[run[0]]]
+    with_lesion, clear = ([at for at in truth if bool(truth[at]) is has] for has in (True, False))
+    first_marks = [
+        next((times[at] - times[run[0]] for at in run if right[at]), None) for run in lesions
+    ]
+    delays = [delay for delay in first_marks if delay is not None]
+
+    def false_tracks(frames: Iterable[int]) -> int:
+        return len({mark.id for at in frames for mark in seen[at][1]}.difference(*right))
+
+    minutes = sum(ends[at] - times[at] for at in clear) / 60
+    return VideoScores(
+        frames=len(seen),
+        lesion_frames=len(with_lesion),
+        lesion_frames_marked=sum(map(bool, right)) / len(with_lesion) if lesions else None,
+        lesions=len(lesions),
+        lesion_sensitivity=len(delays) / len(lesions) if lesions else None,
+        median_first_mark_seconds=statistics.median(delays) if delays else None,
+        false_tracks=false_tracks(truth),
+        lesion_free_minutes=minutes,
+        false_tracks_a_minute=false_tracks(clear) / minutes if minutes else None,
+    )

@@ -1,0 +1,97 @@
+"""Whether a picture is worth looking at, judged from its thumbnail."""
+
+import math
+
+import cv2
+import numpy as np
+
+from edgegastro.aliases import Array
+from edgegastro.field_of_view import FieldOfView, ViewFinder, thumbnail_of
+from edgegastro.live.results import State
+from edgegastro.video.frame import Frame
+
+FROZEN_AFTER, UNUSABLE_AFTER = 0.8, 0.25  # seconds
+FLAT_NOISE = 12
+GRID = (24, 24)
+# Of 870 real stills, none had a brightness under 140, a washed-out share over 0.1, a structure
+# under 0.017, or more than 2.4 times as much red as green. Real video changed by over 0.8 in 0.5 s.
+MIN_BRIGHTNESS, MAX_WASHED_OUT, MIN_STRUCTURE, MAX_REDNESS, MIN_CHANGE = 40, 0.7, 0.011, 3.5, 0.4
+BARS = [2, 4, 5, 6]  # green, blue, magenta and cyan, as red + 2 green + 4 blue
+_LOW_OR_HIGH = np.repeat(np.array([0, 8, 1], np.uint8), [70, 70, 116])  # 8 is in no bar's code
+_NOTHING = np.zeros((0, 0), np.uint8)
+
+
+class Watcher:
+    """Follows the field of view and the picture's condition through a video."""
+
+    def __init__(self) -> None:
+        self._finder = ViewFinder()
+        self._had_signal = True
+        self._still: Array = _NOTHING  # the picture when it last moved
+        self._time = self._moved_at = self._usable_at = -math.inf
+
+    def examine(self, frame: Frame, time: float) -> tuple[FieldOfView | None, State]:
+        thumbnail = thumbnail_of(frame)
+        has_signal = not _is_test_picture(np.ascontiguousarray(thumbnail[::3, ::3]))
+        if has_signal != self._had_signal or time < self._time:
+            self._finder, self._still, self._usable_at = ViewFinder(), _NOTHING, -math.inf
+        self._had_signal, self._time = has_signal, time
+        view = self._finder.find(frame, thumbnail)
+        if not has_signal:
+            return view, State.NO_SIGNAL
+        if view is None:
+            return view, State.UNUSABLE
+        middle, grey = _middle(thumbnail, view), cv2.cvtColor(thumbnail, cv2.COLOR_RGB2GRAY)
+        if self._still.shape != grey.shape or _has_moved(grey[middle], self._still[middle]):
+            self._still, self._moved_at = grey, time
+        if _is_usable(thumbnail[middle], grey[middle]):
+            self._usable_at = time
+        if time - self._usable_at > UNUSABLE_AFTER:
+            return view, State.UNUSABLE
+        return view, State.FROZEN if time - self._moved_at >= FROZEN_AFTER else State.ACTIVE
+
+
+def _is_test_picture(small: Array) -> bool:
+    """One colour all over; a grabber's blue or grey with a message on it; or colour bars."""
+    pixels = small.shape[0] * small.shape[1]
+    red, green, blue = typical = np.sort(small[::4, ::4].reshape(-1, 3), axis=0)[
+        pixels // 32
+    ].tolist()
+    low, high = (tuple(value + step for value in typical) for step in (-FLAT_NOISE, FLAT_NOISE))
+    flat = cv2.countNonZero(cv2.inRange(small, low, high)) / pixels
+    if flat > 0.998 or (flat > 0.9 and 48 < max(green, blue) >= red - FLAT_NOISE and red < 220):
+        return True
+    levels = cv2.LUT(small, _LOW_OR_HIGH)
+    codes = cv2.transform(levels, np.array([[1, 2, 4]], np.float32))
+    return int((np.bincount(codes.ravel(), minlength=8)[BARS] > 0.04 * pixels).sum()) >= 3
+
+
+def _middle(thumbnail: Array, view: FieldOfView) -> tuple[slice, slice]:
+    """Clear of the view's black corners, and of the clock that often runs in one."""
+    scale = np.divide(thumbnail.shape[1::-1], view.frame_size)
+    start, end = np.multiply(view.box[:2], scale), np.multiply(view.box[2:], scale)
+    (x0, y0), (x1, y1) = (
+        (start + (end - start) / 7).astype(int),
+        (end - (end - start) / 7).astype(int),
+    )
+    return slice(y0, y1 + 1), slice(x0, x1 + 1)
+
+
+def _is_usable(picture: Array, grey: Array) -> bool:
+    red, green, blue = cv2.split(cv2.resize(picture, GRID, interpolation=cv2.INTER_NEAREST))
+    is_dark = np.count_nonzero(cv2.max(red, green) > MIN_BRIGHTNESS) < 0.05 * red.size
+    is_washed_out = np.count_nonzero(cv2.min(green, blue) > 225) > MAX_WASHED_OUT * red.size
+    if is_dark or is_washed_out:
+        return False
+    coarse = cv2.resize(cv2.boxFilter(grey, cv2.CV_32F, (5, 5)), GRID)
+    structure = cv2.norm(cv2.Laplacian(coarse, -1)[1:-1, 1:-1], cv2.NORM_L1) / 22**2
+    is_red_out = cv2.mean(red)[0] > MAX_REDNESS * cv2.mean(green)[0]
+    return structure > MIN_STRUCTURE * cv2.mean(coarse)[0] * (3 if is_red_out else 1)
+
+
+def _has_moved(grey: Array, before: Array) -> bool:
+    """Blurring leaves a fifth of noise, and most of a movement. A flicker is no movement."""
+    change: Array = cv2.subtract(grey, before, dtype=cv2.CV_32F)
+    change -= cv2.mean(change)[0]
+    whole, smooth = (cv2.norm(one, cv2.NORM_L1) for one in (change, cv2.blur(change, (5, 5))))
+    return smooth - min(0.3 * whole, 3 * change.size) > MIN_CHANGE * change.size

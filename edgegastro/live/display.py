@@ -1,0 +1,112 @@
+"""The sink that shows a stream in a window, and takes the operator's keys."""
+
+import logging
+from concurrent.futures import Future
+from dataclasses import replace
+from time import monotonic
+from typing import Protocol
+
+import numpy as np
+
+from edgegastro.errors import OutputError
+from edgegastro.live.overlay import Style, draw_overlay
+from edgegastro.live.relay import Relay, StopStream
+from edgegastro.live.results import State, StreamResult, Summary
+from edgegastro.video.frame import Frame
+
+TITLE = (
+    "edgegastro (research use only)   P pause   H hide   B box   S still   F full screen   Q quit"
+)
+NOTE_SECONDS = 1.5
+FIRST_SIZE = (1280, 720)
+log = logging.getLogger(__name__)
+
+
+class Shown(Protocol):
+    """What the window asks of a stream."""
+
+    summary: Summary
+    live: bool
+    paused: bool
+
+    @property
+    def state(self) -> State: ...
+
+
+class Display(Relay):
+    """Raises `OutputError` where there is no screen."""
+
+    def __init__(
+        self,
+        stream: Shown,
+        model: str,
+        style: Style,
+        stills: Relay,
+        *,
+        full_screen: bool,
+        recording: bool,
+    ) -> None:
+        self._stream, self._style, self._stills = stream, style, stills
+        self._full_screen, self._recording, self._hidden = full_screen, recording, False
+        self._still_at, self._is_blank = -NOTE_SECONDS, False
+        self._last: tuple[StreamResult, Frame] | None = None
+        self._nothing = StreamResult([], *FIRST_SIZE, None, 0, 0, State.NO_SIGNAL, model)
+        self._opened: Future[None] = Future()
+        super().__init__("window", stream.summary, 1, live=stream.live)
+        self._opened.result()
+
+    def _run(self) -> None:
+        try:
+            from edgegastro.video.window import Window
+
+            self._window = Window(TITLE, full_screen=self._full_screen)
+        except (OutputError, ImportError) as error:
+            self._opened.set_exception(OutputError(error))
+        else:
+            self._opened.set_result(None)
+            super()._run()
+
+    def _handle(self, result: StreamResult, frame: Frame) -> None:
+        self._last, self._is_blank = (result, frame), False
+        self._show(result, frame)
+        self._take_keys()
+
+    def _idle(self) -> None:
+        # The last picture must not stay up as if it were live.
+        self._is_blank = self._stream.state is State.NO_SIGNAL
+        if self._is_blank:
+            width, height = self._last[1].size if self._last else FIRST_SIZE
+            black = Frame([np.zeros((height, width, 3), np.uint8)])
+            self._show(replace(self._nothing, width=width, height=height), black)
+        self._take_keys()
+
+    def _finish(self) -> None:
+        self._window.close()
+
+    def _show(self, result: StreamResult, frame: Frame) -> None:
+        failed = self._summary.sink_errors
+        notes = ["Marks hidden"] * self._hidden + [f"No {name}" for name in list(failed)]
+        notes += ["Recording"] * (self._recording and not failed)
+        notes += ["Still taken"] * (monotonic() - self._still_at < NOTE_SECONDS)
+        style = replace(self._style, note=" · ".join(notes))
+        shown = replace(result, lesions=[]) if self._hidden else result
+        self._window.show(draw_overlay(frame, shown, style=style))
+
+    def _take_keys(self) -> None:
+        for key in self._window.keys():  # noqa: SIM118
+            if key in ("q", "escape"):
+                raise StopStream
+            if key in ("p", "space"):
+                self._stream.paused = not self._stream.paused
+            elif key == "h":
+                self._hidden = not self._hidden
+            elif key == "b":
+                self._style = replace(
+                    self._style, marks="box" if self._style.marks == "outline" else "outline"
+                )
+            elif key == "f":
+                self._window.toggle_full_screen()
+            elif key == "s" and self._last and not self._is_blank:
+                result, frame = self._last
+                self._stills(replace(result, lesions=[]) if self._hidden else result, frame)
+                self._still_at = monotonic()

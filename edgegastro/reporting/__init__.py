@@ -1,0 +1,1 @@
+"""A procedure's results as one page."""

@@ -1,0 +1,85 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgegastro import Frame, Stream
+from edgegastro.live.condition import Watcher
+from tests.support.pictures import flat, mucosa, screen
+
+VIEW = (400, 360)
+BARS = [(1, 1, 1), (1, 1, 0), (0, 1, 1), (0, 1, 0), (1, 0, 1), (1, 0, 0), (0, 0, 1)]
+
+
+def noisy(picture, spread, seed=0):
+    noise = np.random.default_rng(seed).normal(0, spread, picture.shape)
+    return np.clip(picture + noise, 0, 255).astype(np.uint8)
+
+
+def states(pictures, rate=10):
+    watcher = Watcher()
+    return [watcher.examine(Frame([one]), at / rate)[1] for at, one in enumerate(pictures)]
+
+
+def bars(level):
+    return cv2.resize(np.uint8([BARS]) * level, (640, 360), interpolation=cv2.INTER_NEAREST)
+
+
+def wall(colour):
+    y, x = np.mgrid[-1:1:360j, -1:1:400j]
+    return ((1 - 0.2 * (x * x + y * y))[..., None] * colour).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("picture", "state"),
+    [
+        (flat((0, 0, 0)), "no_signal"),
+        (flat((0, 135, 0)), "no_signal"),
+        (cv2.putText(flat((0, 0, 200)), "NO SIGNAL", (60, 120), 0, 1, (255,) * 3, 2), "no_signal"),
+        (bars(191), "no_signal"),
+        (bars(255), "no_signal"),
+        (screen(flat((8, 8, 8), VIEW)), "unusable"),
+        (screen(mucosa() // 7), "unusable"),
+        (screen(cv2.add(mucosa(), (170, 170, 170, 0))), "unusable"),
+        (screen(wall((220, 120, 100))), "unusable"),
+        (wall((200, 40, 25)), "unusable"),
+        (screen(), "active"),
+        (screen(mucosa(False) // 2), "active"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+@pytest.mark.parametrize("noise", [0, 2])
+def test_a_pictures_condition(picture, state, noise):
+    assert states([noisy(picture, noise)]) == [state]
+
+
+@given(st.floats(0, 8), st.integers(0, 99))
+def test_a_freeze_counts_however_noisy_and_ends_with_the_first_movement(spread, seed):
+    moved = screen(np.roll(mucosa(), 5, axis=0))
+    pictures = [noisy(one, spread, seed + at) for at, one in enumerate([screen()] * 3 + [moved])]
+    assert states(pictures, rate=2) == ["active", "active", "frozen", "active"]
+
+
+def test_a_slow_drift_is_no_freeze_and_a_blink_is_not_unusable():
+    drift = [screen(np.roll(mucosa(False), at, axis=1)) for at in range(30)]
+    drift[10] = screen(mucosa() // 7)
+    assert set(states(drift)) == {"active"}
+
+
+def test_changes_of_state_and_marks_are_events():
+    events = []
+    with Stream(confirm=0, hold=0) as stream:
+        stream.subscribe(events.append)
+        for at, picture in enumerate(
+            [screen(), screen(mucosa(False)), screen(), screen(), bars(191)]
+        ):
+            stream.paused = at >= 3
+            result = stream.push(picture, at / 25)
+            assert result.state is stream.state and (result.state == "active" or not result.lesions)
+    assert [event.kind if event.lesion else event.state for event in events] == [
+        "active",
+        *["lesion_appeared", "lesion_left"] * 2,
+        "paused",
+        "no_signal",
+    ]
