@@ -2,7 +2,7 @@ PYTHON ?= python3
 BASE := .venv
 DEV := .venv-dev
 
-.PHONY: demo test lint benchmark gpu-check polyp
+.PHONY: demo test lint benchmark gpu-check polyp colorectal-tissue
 
 demo: $(BASE)/installed
 	$(BASE)/bin/edgegastro demo --output build/demo.mp4 --overwrite
@@ -30,6 +30,13 @@ polyp: $(DEV)/installed
 	$(DEV)/bin/edgegastro export runs/polyp-annealed --out edgegastro/assets/polyp --overwrite \
 	  --name polyp --precision fp16,int8 --terms "For research and education only; see TERMS.md." \
 	  --validate $(EDGEGASTRO_DATA)/kvasir-seg/val --validate $(EDGEGASTRO_DATA)/cp-child/val/no-polyp
+
+colorectal-tissue: DATA = $(EDGEGASTRO_DATA)/crc-histology
+colorectal-tissue: $(DEV)/installed
+	$(DEV)/bin/edgegastro train examples/colorectal-tissue.toml --data $(DATA) \
+	  --split $(DATA)/slide-split.csv --mpp 0.495 --out runs/$@
+	$(DEV)/bin/edgegastro export runs/$@ --out edgegastro/assets/$@ --overwrite --precision fp16 \
+	  --terms "For research only. Trained on data of Kather et al., 2016, under CC BY 4.0."
 
 $(BASE)/installed: pyproject.toml
 	$(PYTHON) -m venv $(BASE)

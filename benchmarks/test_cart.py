@@ -55,9 +55,8 @@ def test_live_delays(benchmark, request, clip, tmp_path, note, monkeypatch, case
     frames = sum(one.frames + one.skipped_frames for one in summaries)
     note(f"{case}: {sum(one.skipped_frames for one in summaries)} of {frames} frames dropped")
     note(f"  by sinks: {dict(sum((one.sink_drops for one in summaries), Counter()))}")
-    note(
-        f"  unanalysed: {sum(one.unanalysed_frames for one in summaries)}; {dict(summaries[0].states)}"
-    )
+    states = dict(sum((one.states for one in summaries), Counter()))
+    note(f"  unanalysed: {sum(one.unanalysed_frames for one in summaries)}; {states}")
     for name, times in delays.times().items():
         note(f"  {name}: {times}")
 
@@ -132,8 +131,5 @@ def test_50_kills(benchmark, clip, tmp_path, note):
         lacking.append([played - max(times, default=0) for times in (saved, written)])
 
     benchmark.pedantic(kill, rounds=50)
-    note(
-        "50 kills, all readable; the most that was lacking: {:.2f} s of video, {:.2f} s of results".format(
-            *np.max(lacking, axis=0)
-        )
-    )
+    video, results = np.max(lacking, axis=0)
+    note(f"50 kills: at most {video:.2f} s of video lacking, {results:.2f} s of results")

@@ -113,6 +113,5 @@ def test_what_a_colour_histogram_scores(benchmark, data, note, split_file):
     forest = benchmark.pedantic(
         RandomForestClassifier(random_state=0).fit, table(split.train), rounds=1
     )
-    note(
-        f"colour histogram on {split_file or 'the random split'}: {forest.score(*table(split.test)):.1%}"
-    )
+    accuracy = forest.score(*table(split.test))
+    note(f"colour histogram on {split_file or 'the random split'}: {accuracy:.1%}")

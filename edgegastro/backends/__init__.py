@@ -78,7 +78,8 @@ def open_precisely(bundle: Bundle, name: str, precision: str | None, lanes: int 
 
         return open_torch(bundle)
     if name == "openvino":
-        require_extra("openvino", "openvino")
+        if not find_spec("openvino"):
+            raise BackendError("OpenVINO is not installed; run: pip install openvino")
         from edgegastro.backends.openvino import OpenVinoBackend
 
         return OpenVinoBackend(bundle, precision or "f32", lanes)

@@ -7,34 +7,33 @@ struct Channel {
   long long row_step, column_step;
   long long twin;  // from a sample to the element's other luma in packed 4:2:2; else 0
   int rows, columns;
-  int taps;  // bilinear samples along each side of an output pixel; 0 takes the nearest
+  int block;  // the side of the squares that are averaged first; 0 takes the nearest sample
 
   __device__ float at(int row, int column) const {
     const unsigned char* sample = samples + row * row_step + column * column_step;
     return twin ? 0.5f * (sample[0] + sample[twin]) : sample[0];
   }
 
-  // Like OpenCV, with pixel centres at halves and the edge repeated.
-  __device__ float bilinear(float y, float x) const {
-    y = fminf(fmaxf(y - 0.5f, 0.0f), rows - 1);
-    x = fminf(fmaxf(x - 0.5f, 0.0f), columns - 1);
-    const int top = y, left = x;
-    const int bottom = top + (top < rows - 1), right = left + (left < columns - 1);
-    const float upper = at(top, left) + (x - left) * (at(top, right) - at(top, left));
-    const float lower = at(bottom, left) + (x - left) * (at(bottom, right) - at(bottom, left));
-    return upper + (y - top) * (lower - upper);
+  __device__ float mean(int row, int column) const {
+    float sum = 0.0f;
+    for (int y = row * block; y < (row + 1) * block; ++y) {
+      for (int x = column * block; x < (column + 1) * block; ++x) sum += at(y, x);
+    }
+    return sum / (block * block);
   }
 
-  __device__ float resized(int y, int x, int height, int width) const {
-    if (taps == 0) return at(y * rows / height, x * columns / width);
-    float sum = 0.0f;
-    for (int down = 0; down < taps; ++down) {
-      for (int across = 0; across < taps; ++across) {
-        sum += bilinear((y + (down + 0.5f) / taps) * rows / height,
-                        (x + (across + 0.5f) / taps) * columns / width);
-      }
-    }
-    return sum / (taps * taps);
+  // Bilinear like OpenCV, with pixel centres at halves and the edge repeated.
+  __device__ float resized(int row, int column, int height, int width) const {
+    if (block == 0) return at(row * rows / height, column * columns / width);
+    const int down = rows / block, across = columns / block;
+    const float y = fminf(fmaxf((row + 0.5f) * down / height - 0.5f, 0.0f), down - 1);
+    const float x = fminf(fmaxf((column + 0.5f) * across / width - 0.5f, 0.0f), across - 1);
+    const int top = y, left = x;
+    const int bottom = top + (top < down - 1), right = left + (left < across - 1);
+    const float rightness = x - left, lowness = y - top;
+    const float upper = (1 - rightness) * mean(top, left) + rightness * mean(top, right);
+    const float lower = (1 - rightness) * mean(bottom, left) + rightness * mean(bottom, right);
+    return upper + lowness * (lower - upper);
   }
 };
 

@@ -14,7 +14,7 @@ from edgegastro.cuda.work import Buffer, WorkQueue
 from edgegastro.video.colour import conversion
 from edgegastro.video.formats import CHANNEL
 from edgegastro.video.frame import Frame
-from edgegastro.video.shrink import cropped_planes, taps
+from edgegastro.video.shrink import block_side, cropped_planes
 
 # The CPU rounds Y, U and V to whole levels on its way, and the kernel does not.
 MAX_DIFFERENCE, MAX_MEAN_DIFFERENCE = 4, 1.0
@@ -57,11 +57,11 @@ class FrameInput:
         for part, letters, detailed in planes:
             address, strides = place(part)
             row_step, column_step, byte = *strides[:2], strides[-1]
-            count = 0 if nearest else taps(part.shape, size) if detailed else 1
+            block = 0 if nearest else block_side(part.shape, size) if detailed else 1
             for letter in set(letters):
                 first, last = letters.find(letter), letters.rfind(letter)
                 steps = row_step, column_step, (last - first) * byte
-                channels[CHANNEL[letter]] = address + first * byte, *steps, *part.shape[:2], count
+                channels[CHANNEL[letter]] = address + first * byte, *steps, *part.shape[:2], block
         JOB.pack_into(
             cast(bytearray, buffer.host),
             0,

@@ -10,8 +10,8 @@ from edgegastro.field_of_view import FieldOfView, ViewFinder, thumbnail_of
 from edgegastro.live.results import State
 from edgegastro.video.frame import Frame
 
-FROZEN_AFTER, UNUSABLE_AFTER = 0.8, 0.25  # seconds
-FLAT_NOISE = 12
+FROZEN_AFTER, UNUSABLE_AFTER, JUDGE_EVERY = 0.75, 0.3, 0.095  # seconds
+FLAT_NOISE, JUMP = 12, 12  # grey levels
 GRID = (24, 24)
 # Of 870 real stills, none had a brightness under 140, a washed-out share over 0.1, a structure
 # under 0.017, or more than 2.4 times as much red as green. Real video changed by over 0.8 in 0.5 s.
@@ -25,30 +25,50 @@ class Watcher:
     """Follows the field of view and the picture's condition through a video."""
 
     def __init__(self) -> None:
+        self._time = -math.inf  # of the last judgement
+        self._judged: Array = _NOTHING
+        self._state = State.STARTING
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
         self._finder = ViewFinder()
-        self._had_signal = True
         self._still: Array = _NOTHING  # the picture when it last moved
-        self._time = self._moved_at = self._usable_at = -math.inf
+        self._moved_at = self._usable_at = -math.inf
 
     def examine(self, frame: Frame, time: float) -> tuple[FieldOfView | None, State]:
         thumbnail = thumbnail_of(frame)
+        if self._is_judgement_fresh(thumbnail, time) and (
+            view := self._finder.find(frame, thumbnail)
+        ):
+            return view, self._state
         has_signal = not _is_test_picture(np.ascontiguousarray(thumbnail[::3, ::3]))
-        if has_signal != self._had_signal or time < self._time:
-            self._finder, self._still, self._usable_at = ViewFinder(), _NOTHING, -math.inf
-        self._had_signal, self._time = has_signal, time
+        if has_signal is (self._state is State.NO_SIGNAL) or time < self._time:
+            self._start_afresh()
+        self._judged, self._time = thumbnail, time
         view = self._finder.find(frame, thumbnail)
-        if not has_signal:
-            return view, State.NO_SIGNAL
+        self._state = self._judge(thumbnail, view, time) if has_signal else State.NO_SIGNAL
+        return view, self._state
+
+    def _is_judgement_fresh(self, thumbnail: Array, time: float) -> bool:
+        """A working picture is judged only now and then, and at once when its light jumps."""
+        if self._state is not State.ACTIVE or not 0 <= time - self._time < JUDGE_EVERY:
+            return False
+        return (
+            thumbnail.shape == self._judged.shape
+            and cv2.norm(thumbnail, self._judged, cv2.NORM_L1) < JUMP * thumbnail.size
+        )
+
+    def _judge(self, thumbnail: Array, view: FieldOfView | None, time: float) -> State:
         if view is None:
-            return view, State.UNUSABLE
+            return State.UNUSABLE
         middle, grey = _middle(thumbnail, view), cv2.cvtColor(thumbnail, cv2.COLOR_RGB2GRAY)
         if self._still.shape != grey.shape or _has_moved(grey[middle], self._still[middle]):
             self._still, self._moved_at = grey, time
         if _is_usable(thumbnail[middle], grey[middle]):
             self._usable_at = time
         if time - self._usable_at > UNUSABLE_AFTER:
-            return view, State.UNUSABLE
-        return view, State.FROZEN if time - self._moved_at >= FROZEN_AFTER else State.ACTIVE
+            return State.UNUSABLE
+        return State.FROZEN if time - self._moved_at >= FROZEN_AFTER else State.ACTIVE
 
 
 def _is_test_picture(small: Array) -> bool:

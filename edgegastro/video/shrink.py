@@ -10,15 +10,17 @@ from edgegastro.video.formats import CHANNEL
 from edgegastro.video.frame import Frame
 
 
-def taps(shape: tuple[int, ...], size: Size) -> int:
-    """Bilinear samples along each side of a new pixel: two where one would skip pixels."""
-    return 2 if shape[1] > 2 * size[0] or shape[0] > 2 * size[1] else 1
+def block_side(shape: tuple[int, ...], size: Size) -> int:
+    """The largest power of two by which a plane can shrink and still be as large as `size`."""
+    return 1 << max(1, min(shape[1] // size[0], shape[0] // size[1])).bit_length() - 1
 
 
 def smooth_resize(samples: Array, size: Size) -> Array:
-    """Bilinear, or via twice the size, which is nearly an area mean."""
-    if taps(samples.shape, size) == 2:
-        samples = cv2.resize(samples, (2 * size[0], 2 * size[1]))
+    """Means of blocks, so that no pixel is skipped, and then bilinear."""
+    for _ in range(block_side(samples.shape, size).bit_length() - 1):
+        rows, columns = samples.shape[0] // 2, samples.shape[1] // 2
+        even = samples[: 2 * rows, : 2 * columns]  # OpenCV is fast at exactly a half
+        samples = cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA)
     return cv2.resize(samples, size)
 
 
