@@ -62,9 +62,12 @@ class Watcher:
         if view is None:
             return State.UNUSABLE
         middle, grey = _middle(thumbnail, view), cv2.cvtColor(thumbnail, cv2.COLOR_RGB2GRAY)
-        if self._still.shape != grey.shape or _has_moved(grey[middle], self._still[middle]):
+        structure, least = _structure(grey[middle]), MIN_STRUCTURE * cv2.mean(grey[middle])[0]
+        # A plain picture changes less as it moves.
+        enough = min(MIN_CHANGE, max(0.1, 0.04 * structure))
+        if self._still.shape != grey.shape or _change(grey[middle], self._still[middle]) > enough:
             self._still, self._moved_at = grey, time
-        if _is_usable(thumbnail[middle], grey[middle]):
+        if _is_usable(thumbnail[middle], structure, least):
             self._usable_at = time
         if time - self._usable_at > UNUSABLE_AFTER:
             return State.UNUSABLE
@@ -97,21 +100,23 @@ def _middle(thumbnail: Array, view: FieldOfView) -> tuple[slice, slice]:
     return slice(y0, y1 + 1), slice(x0, x1 + 1)
 
 
-def _is_usable(picture: Array, grey: Array) -> bool:
+def _structure(grey: Array) -> float:
+    """What is left of a picture without its noise and its lamp's even fall-off."""
+    coarse = cv2.resize(cv2.boxFilter(grey, cv2.CV_32F, (5, 5)), GRID)
+    return float(np.abs(cv2.Laplacian(coarse, -1)[1:-1, 1:-1]).mean())
+
+
+def _is_usable(picture: Array, structure: float, least: float) -> bool:
     red, green, blue = cv2.split(cv2.resize(picture, GRID, interpolation=cv2.INTER_NEAREST))
     is_dark = np.count_nonzero(cv2.max(red, green) > MIN_BRIGHTNESS) < 0.05 * red.size
     is_washed_out = np.count_nonzero(cv2.min(green, blue) > 225) > MAX_WASHED_OUT * red.size
-    if is_dark or is_washed_out:
-        return False
-    coarse = cv2.resize(cv2.boxFilter(grey, cv2.CV_32F, (5, 5)), GRID)
-    structure = cv2.norm(cv2.Laplacian(coarse, -1)[1:-1, 1:-1], cv2.NORM_L1) / 22**2
     is_red_out = cv2.mean(red)[0] > MAX_REDNESS * cv2.mean(green)[0]
-    return structure > MIN_STRUCTURE * cv2.mean(coarse)[0] * (3 if is_red_out else 1)
+    return not (is_dark or is_washed_out) and structure > least * (3 if is_red_out else 1)
 
 
-def _has_moved(grey: Array, before: Array) -> bool:
+def _change(grey: Array, before: Array) -> float:
     """Blurring leaves a fifth of noise, and most of a movement. A flicker is no movement."""
     change: Array = cv2.subtract(grey, before, dtype=cv2.CV_32F)
     change -= cv2.mean(change)[0]
-    whole, smooth = (cv2.norm(one, cv2.NORM_L1) for one in (change, cv2.blur(change, (5, 5))))
-    return smooth - min(0.3 * whole, 3 * change.size) > MIN_CHANGE * change.size
+    whole, smooth = (float(np.abs(one).mean()) for one in (change, cv2.blur(change, (5, 5))))
+    return smooth - min(0.26 * whole, 3)

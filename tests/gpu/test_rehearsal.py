@@ -9,10 +9,11 @@ from tests.support.commands import ROOT
 
 WITHOUT_THE_REST = """
 import sys
-absent = "av hypothesis lightning matplotlib msgspec onnxruntime onnxsim sdl2 tensorrt_rtx tifffile"
+absent = "av hypothesis lightning matplotlib msgspec onnxruntime onnxsim openvino sdl2 tensorrt_rtx"
 sys.modules.update(dict.fromkeys(absent.split()))
 import pytest, benchmarks.gpu_check
-sys.exit(pytest.main(["-q", "--confcutdir=tests/gpu", "tests/gpu", "-k", "takes_device_frames"]))
+options = "-q --confcutdir=tests/gpu tests/gpu -k takes_device_frames"
+sys.exit(pytest.main(options.split()))
 """
 
 
@@ -24,5 +25,6 @@ def test_the_benchmarks_run_and_their_rivals_agree(stand_in, device):
     assert figures["lesions"] > 0
 
 
-def test_the_check_needs_only_the_listed_packages(stand_in):
+def test_the_check_needs_only_the_listed_packages(stand_in, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     subprocess.run([sys.executable, "-c", WITHOUT_THE_REST], cwd=ROOT, check=True)
