@@ -39,6 +39,15 @@ class Job:
     def outputs(self) -> list[Path]:
         return [self.folder / (self.source.stem + suffix) for suffix in self.suffixes]
 
+    @property
+    def summary_file(self) -> Path:
+        return self.folder / f"{self.source.stem}.json"
+
+    @property
+    def started(self) -> Path:
+        """While this is there, the outputs beside it are ours to replace."""
+        return self.folder / f".{self.source.stem}.unfinished"
+
     def run(self, overwrite: bool, progress: Progress = no_progress) -> Summary | str:
         """The summary, or why there is none."""
         try:
@@ -47,8 +56,7 @@ class Job:
             return one_line(error)
 
     def _run(self, overwrite: bool, progress: Progress) -> Summary:
-        summary_file = self.folder / f"{self.source.stem}.json"
-        started = self.folder / f".{self.source.stem}.unfinished"  # what is beside it is ours
+        summary_file, started = self.summary_file, self.started
         header = {
             "format_version": FORMAT_VERSION,
             "source": {"name": self.source.name, "bytes": self.source.stat().st_size},

@@ -27,7 +27,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], *, overwrite:
         identity = _identity(output)
         if identity in protected:
             raise OutputError(f"{output} is an input; choose another name for the output")
-        if identity in planned:
+        if identity in planned and not output.is_char_device():
             raise OutputError(f"{output} is given for two outputs; give each its own name")
         if output.is_dir():
             raise OutputError(f"{output} is a folder; give a file name")

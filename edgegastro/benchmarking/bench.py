@@ -54,7 +54,7 @@ def bench(
         raise BackendError(
             f"{backend} cannot run {bundle.manifest.name} here; see edgegastro doctor"
         )
-    runners = []
+    runners: list[Runner] = []
     for runner in wanted:
         progress(len(runners), len(wanted))
         task = Task(bundle.folder, runner, list(sizes), format, seconds, rate, 0)

@@ -9,7 +9,7 @@ import cv2
 import edgegastro
 from edgegastro.aliases import Size
 from edgegastro.cli import service, settings, shared, streaming
-from edgegastro.live.stream import MAX_AGE
+from edgegastro.live.marks import MAX_AGE
 from edgegastro.live.tracker import CONFIRM, HOLD
 from edgegastro.video.colour import RED_AND_BLUE_LUMA
 from edgegastro.video.source import DEFAULT_RATE

@@ -65,7 +65,7 @@ def finish(summary: Summary) -> None:
         f"Dropped:  {dropped} ({summary.damaged_frames} damaged, {summary.skipped_frames} late)"
         f"{others}\n"
         f"Lesions:  {describe(summary.as_dict())}\n"
-        f"Back end: {summary.backend or 'no frame was analysed'}"
+        f"Back end: {summary.backend or 'it had not started yet'}"
     )
     if summary.reconnections:
         click.echo(f"Reconnected {summary.reconnections} times")

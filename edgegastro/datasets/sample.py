@@ -29,20 +29,19 @@ class Sample:
         """The RGB picture and its bool mask, which is empty where there is no annotation."""
         if self.mask and self.mask.suffix.lower() == ".json":
             return read_labelme(self.mask)
-        picture: Array = read_image(self.image)
+        picture = read_image(self.image)
         if self.mask is None:
             return picture, np.zeros(picture.shape[:2], bool)
         if (boxes := self.boxes(picture)) is not None:
-            mask = np.zeros(picture.shape[:2], bool)
+            boxed = np.zeros(picture.shape[:2], bool)
             for x0, y0, x1, y1 in boxes:
-                mask[y0:y1, x0:x1] = True
-            return picture, mask
+                boxed[y0:y1, x0:x1] = True
+            return picture, boxed
         mask = read_mask(self.mask)
-        (height, width), (rows, columns) = picture.shape[:2], mask.shape
-        if (rows, columns) != (height, width):
+        if mask.shape != picture.shape[:2]:
             raise InputError(
-                f"{self.mask} is {columns}x{rows} but its image is {width}x{height}; "
-                "save both at one size"
+                f"{self.mask} is {mask.shape[1]}x{mask.shape[0]} but its image is "
+                f"{picture.shape[1]}x{picture.shape[0]}; save both at one size"
             )
         return picture, mask
 

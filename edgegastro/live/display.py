@@ -1,6 +1,6 @@
 """The sink that shows a stream in a window, and takes the operator's keys."""
 
-import logging
+import math
 from concurrent.futures import Future
 from dataclasses import replace
 from time import monotonic
@@ -17,9 +17,8 @@ from edgegastro.video.frame import Frame
 TITLE = (
     "edgegastro (research use only)   P pause   H hide   B box   S still   F full screen   Q quit"
 )
-NOTE_SECONDS = 1.5
+NOTE_SECONDS, BLANK_AFTER = 1.5, 0.4
 FIRST_SIZE = (1280, 720)
-log = logging.getLogger(__name__)
 
 
 class Shown(Protocol):
@@ -48,7 +47,8 @@ class Display(Relay):
     ) -> None:
         self._stream, self._style, self._stills = stream, style, stills
         self._full_screen, self._recording, self._hidden = full_screen, recording, False
-        self._still_at, self._is_blank = -NOTE_SECONDS, False
+        self._still_at = self._came = -math.inf
+        self._is_blank = False
         self._last: tuple[StreamResult, Frame] | None = None
         self._nothing = StreamResult([], *FIRST_SIZE, None, 0, 0, State.NO_SIGNAL, model)
         self._opened: Future[None] = Future()
@@ -67,13 +67,15 @@ class Display(Relay):
             super()._run()
 
     def _handle(self, result: StreamResult, frame: Frame) -> None:
-        self._last, self._is_blank = (result, frame), False
+        self._last, self._came, self._is_blank = (result, frame), monotonic(), False
         self._show(result, frame)
         self._take_keys()
 
     def _idle(self) -> None:
         # The last picture must not stay up as if it were live.
-        self._is_blank = self._stream.state is State.NO_SIGNAL
+        self._is_blank = (
+            self._stream.state is State.NO_SIGNAL and monotonic() - self._came > BLANK_AFTER
+        )
         if self._is_blank:
             width, height = self._last[1].size if self._last else FIRST_SIZE
             black = Frame([np.zeros((height, width, 3), np.uint8)])

@@ -13,7 +13,7 @@ BACKLOG = 1000
 
 class Announcer(Closing):
     def __init__(self, summary: Summary) -> None:
-        self.state: State | None = None
+        self._state: State | None = None
         self.listeners: list[Listener] = []
         self._summary = summary
         self._marked: dict[int | None, Lesion] = {}
@@ -24,11 +24,11 @@ class Announcer(Closing):
         events = [
             Event("lesion_left", time, state, before[id]) for id in before if id not in marked
         ]
-        events += [Event("state", time, state)] if state is not self.state else []
+        events += [Event("state", time, state)] if state is not self._state else []
         events += [
             Event("lesion_appeared", time, state, marked[id]) for id in marked if id not in before
         ]
-        self.state, self._marked = state, marked
+        self._state, self._marked = state, marked
         for event in events:
             for index, listener in enumerate(self.listeners):
                 if live and not isinstance(listener, Relay) and index not in self._relays:

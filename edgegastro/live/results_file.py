@@ -92,9 +92,9 @@ class ResultsFile(Relay):
             "settings": {
                 "threshold": model.threshold,
                 "min_area": model.min_area,
-                "confirm": stream.tracker.confirm,
-                "hold": stream.tracker.hold,
-                "max_age": stream.max_age if stream.live else None,
+                "confirm": stream.marks.tracker.confirm,
+                "hold": stream.marks.tracker.hold,
+                "max_age": stream.marks.max_age if stream.live else None,
             },
         }
 

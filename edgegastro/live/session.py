@@ -14,12 +14,13 @@ from edgegastro.bundle import DEFAULT_MODEL, Bundle, open_bundle
 from edgegastro.errors import InputError, OutputError
 from edgegastro.files import check_outputs
 from edgegastro.live.display import Display, Shown
+from edgegastro.live.marks import MAX_AGE
 from edgegastro.live.outputs import KeyOutput, Recorder, Stills
 from edgegastro.live.overlay import PLAIN, Style, blanked, draw_overlay
 from edgegastro.live.relay import Relay
 from edgegastro.live.results import StreamResult, Summary
 from edgegastro.live.results_file import ResultsFile
-from edgegastro.live.stream import MAX_AGE, Sink, Stream
+from edgegastro.live.stream import Sink, Stream
 from edgegastro.live.tracker import CONFIRM, HOLD
 from edgegastro.parallel import usable_cores
 from edgegastro.video.frame import Frame

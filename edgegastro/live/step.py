@@ -27,4 +27,4 @@ class Step:
         try:
             return replace(self, lesions=backend.detect(self.frame, self.view).lesions)
         except Exception as fault:  # nothing in a model may stop the picture
-            return replace(self, state=State.FAULT, error=one_line(fault))
+            return replace(self, state=State.FAULT, error=one_line(fault) or type(fault).__name__)

@@ -80,19 +80,18 @@ class StoredResults:
             raise InputError(f"cannot read {self.path}: {error.strerror}") from error
 
     def __iter__(self) -> Iterator[StreamResult | Event]:
-        outline, view, damage = None, None, None
+        outline, view = None, None
         for number, text in self._lines():
-            if damage:
-                raise InputError(f"{self.path}, line {number - 1} is damaged: {damage}")
             try:
                 if from_json(text, _Kind).event == "summary":
                     self.summary = from_json(text, dict[str, Any])
                     continue
                 line = from_json(text, _Line)
                 lesions = [mark.lesion() for mark in line.lesions]
-            except ValueError as error:  # forgiven in the last line, which a power cut may tear
-                damage = error
-                continue
+            except ValueError as error:
+                if not text.endswith("\n") and len(text) < MAX_LINE:  # torn by a power cut
+                    return
+                raise InputError(f"{self.path}, line {number} is damaged: {error}") from error
             if line.event == "view":
                 outline, view = line.outline, None
             elif line.event == "state":

@@ -3,7 +3,7 @@
 import logging
 import math
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
@@ -16,10 +16,10 @@ from edgegastro.backends.base import Backend
 from edgegastro.bundle import DEFAULT_MODEL, Bundle, open_bundle
 from edgegastro.closing import Closing
 from edgegastro.errors import BackendError, InputError, one_line
-from edgegastro.lesions import Lesion
 from edgegastro.live.analyst import Analyst
 from edgegastro.live.condition import Watcher
 from edgegastro.live.events import Announcer, Listener
+from edgegastro.live.marks import MAX_AGE, Marks
 from edgegastro.live.relay import Callback, Relay, StopStream
 from edgegastro.live.results import State, StreamResult, Summary
 from edgegastro.live.step import Step
@@ -30,7 +30,6 @@ from edgegastro.video.newest import NewestFrames
 from edgegastro.video.source import VideoSource
 
 Sink = Callable[[StreamResult, Frame], object]
-MAX_AGE = 0.2
 LIVE_LANES = 2  # half the cores are left for capture, display and recording
 SINK_BACKLOG = 4
 log = logging.getLogger(__name__)
@@ -56,9 +55,7 @@ class Stream(Closing):
         wait: bool = True,
         lanes: int = 1,
     ) -> None:
-        if not 0 < max_age < math.inf:
-            raise InputError(f"max_age must be more than 0 seconds; got {max_age}")
-        self.tracker, self.live, self.max_age = Tracker(confirm, hold), live, max_age
+        self.marks, self.live = Marks(Tracker(confirm, hold), max_age), live
         self.bundle = open_bundle(model, "segmentation")
         self._owns_backend = isinstance(backend, str)  # one that is open already stays so
         self.backend_name = (
@@ -67,9 +64,8 @@ class Stream(Closing):
         self.summary, self.paused = Summary(), False
         self._watcher, self._announcer = Watcher(), Announcer(self.summary)
         self._analyst: Analyst | None = None
-        self._created, self._size = monotonic(), (0, 0)
+        self._created = monotonic()
         self._clock_offset = -self._created  # from time.monotonic to the frames' time
-        self._forget()
         self._closed, self._stopping = threading.Event(), False
         loader = ThreadPoolExecutor(1, "edgegastro-loader")
         lanes = LIVE_LANES if live else lanes
@@ -95,7 +91,7 @@ class Stream(Closing):
 
     @property
     def state(self) -> State:
-        return self._announcer.state or State.STARTING
+        return self.marks.state
 
     def subscribe(self, listener: Listener) -> None:
         """Have it called with each `Event`; in a live stream, on a thread of its own."""
@@ -108,7 +104,7 @@ class Stream(Closing):
     def signal_lost(self) -> None:
         """Say that frames have stopped coming. Tracks and the field of view start afresh."""
         self._watcher = Watcher()
-        self._forget()
+        self.marks.forget(State.NO_SIGNAL)
         self._announcer.update(
             monotonic() + self._clock_offset, State.NO_SIGNAL, [], live=self.live
         )
@@ -129,19 +125,16 @@ class Stream(Closing):
         self.live |= bool(source and source.live)
         try:
             with suppress(StopStream), ExitStack() as stack:
-                calls = [
+                calls: list[Sink] = [
                     stack.enter_context(Callback(sink, self.summary, SINK_BACKLOG))
                     if self.live and not isinstance(sink, Relay)
                     else sink
                     for sink in sinks
                 ]
-                relays = [call for call in calls if isinstance(call, Relay)]
-                results = stack.enter_context(closing(self._results(frames, max_frames)))
-                for outcome in results:
-                    for call in calls if outcome else ():
-                        call(*outcome)
-                    if self._stopping or any(relay.asks_to_stop for relay in relays):
-                        break
+                if source and not self.live:
+                    self._run_file(source, calls, max_frames)
+                else:
+                    self._run_one_by_one(frames, calls, max_frames)
         finally:
             self._stopping = False
             self.summary.seconds += monotonic() - start
@@ -157,40 +150,49 @@ class Stream(Closing):
         if is_free and self._owns_backend and self._loading.exception() is None:
             self._loading.result().close()
 
-    def _results(
-        self, frames: Iterable[Frame], limit: int | None
-    ) -> Generator[tuple[StreamResult, Frame] | tuple[()], None, None]:
-        """Each result with its frame, and an empty tuple now and then while no frame comes."""
-        if isinstance(frames, VideoSource) and not self.live:
-            backend = self._loading.result()
-            backend.share_cores(usable_cores())
-            admitted = map(self._admit, islice(frames, limit))
-            steps = map_in_order(lambda step: step.analysed_by(backend), admitted, backend.lanes)
-            with closing(steps):
-                yield from ((self._result(step, step), step.frame) for step in steps)
-            return
-        if self.live and self._loading.done() and not (self._analyst or self._loading.exception()):
-            self._loading.result().share_cores(LIVE_LANES)
-        end = math.inf if limit is None else self.summary.frames + limit
-        is_newest = isinstance(frames, NewestFrames)
-        for frame in self._watched(frames) if isinstance(frames, NewestFrames) else frames:
-            yield (
-                (self._advance(self._admit(frame), borrowed=not is_newest), frame)
-                if frame is not None
-                else ()
-            )
-            if self.summary.frames >= end:
-                return
+    def _is_loaded(self) -> bool:
+        return self._loading.done() and not self._loading.exception()
 
-    def _watched(self, source: NewestFrames) -> Iterator[Frame | None]:
+    def _run_file(self, source: VideoSource, sinks: list[Sink], limit: int | None) -> None:
+        backend = self._loading.result()
+        backend.share_cores(usable_cores())
+        admitted = map(self._admit, islice(source, limit))
+        steps = map_in_order(lambda step: step.analysed_by(backend), admitted, backend.lanes)
+        with closing(steps):
+            for step in steps:
+                self._deliver(self._result(step, step), step.frame, sinks)
+
+    def _run_one_by_one(
+        self, frames: Iterable[Frame], sinks: list[Sink], limit: int | None
+    ) -> None:
+        if self.live and self._is_loaded() and not self._analyst:
+            self._loading.result().share_cores(LIVE_LANES)
+        arriving = self._watched(frames, sinks) if isinstance(frames, NewestFrames) else frames
+        for frame in islice(arriving, limit):
+            result = self._advance(self._admit(frame), borrowed=arriving is frames)
+            self._deliver(result, frame, sinks)
+
+    def _watched(self, source: NewestFrames, sinks: list[Sink]) -> Iterator[Frame]:
+        """Its frames, while minding a lost signal and a request to stop between them."""
         for frame in source.polled():
-            is_back = source.reconnections > self.summary.reconnections
-            if is_back or (
-                frame is None and source.is_silent and self.state is not State.NO_SIGNAL
+            has_fallen_silent = source.is_silent and self.state is not State.NO_SIGNAL
+            if source.reconnections > self.summary.reconnections or (
+                has_fallen_silent and not frame
             ):
                 self.summary.reconnections = source.reconnections
                 self.signal_lost()
-            yield frame
+            if frame:
+                yield frame
+            self._stop_if_asked(sinks)
+
+    def _deliver(self, result: StreamResult, frame: Frame, sinks: list[Sink]) -> None:
+        for sink in sinks:
+            sink(result, frame)
+        self._stop_if_asked(sinks)
+
+    def _stop_if_asked(self, sinks: list[Sink]) -> None:
+        if self._stopping or any(isinstance(sink, Relay) and sink.asks_to_stop for sink in sinks):
+            raise StopStream
 
     def _admit(self, picture: Picture, time: float | None = None) -> Step:
         if self._closed.is_set():
@@ -221,57 +223,27 @@ class Stream(Closing):
         self.summary.unanalysed_frames = self._analyst.passed_over
         return self._result(step, analysis)
 
-    def _forget(self) -> None:
-        self.tracker.reset()
-        self._latest: Step | None = None  # the newest analysis
-        self._marks: list[Lesion] = []
-        self._looking_since = math.inf
-
     def _result(self, step: Step, analysis: Step | None) -> StreamResult:
         """`analysis` is of this frame, or in a live stream of an earlier one, or of none."""
-        if step.state is not State.ACTIVE or step.frame.size != self._size:
-            self._forget()
-        self._size, self._clock_offset = step.frame.size, step.time - step.arrived
-        if analysis and analysis.error:
-            if analysis.error != self.summary.last_error:
-                log.error("The model failed: %s", analysis.error)
-            self.summary.last_error = analysis.error
-        if step.state is State.ACTIVE:
-            self._looking_since = min(self._looking_since, step.arrived)
-            if analysis and analysis.arrived >= self._looking_since:
-                self._latest = analysis
-                if analysis.error:
-                    self.tracker.reset()
-                self._marks = self.tracker.update(analysis.lesions, analysis.time)
-                self.summary.backend = None if self._loading.exception() else str(self.backend)
-        state, error = self._state_at(step)
-        latest = self._latest if state is State.ACTIVE else None
+        marks, summary = self.marks, self.summary
+        marks.update(step, analysis)
         result = StreamResult(
-            self._marks if latest else [],
+            marks.lesions,
             *step.frame.size,
             step.view,
-            frame=self.summary.frames,
+            frame=summary.frames,
             time=step.time,
-            state=state,
+            state=marks.state,
             model=self.bundle.manifest.name,
-            error=error,
-            analysed=latest.time if latest else None,
+            error=marks.error or None,
+            analysed=marks.analysed,
         )
-        self.summary.add(result)
-        self._announcer.update(step.time, state, result.lesions, live=self.live)
+        summary.add(result)
+        if analysis and analysis.error and analysis.error != summary.last_error:
+            summary.last_error = analysis.error
+            log.error("The model failed: %s", analysis.error)
+        if summary.backend is None and self._is_loaded():
+            summary.backend = str(self.backend)
+        self._clock_offset = step.time - step.arrived
+        self._announcer.update(step.time, result.state, result.lesions, live=self.live)
         return result
-
-    def _state_at(self, step: Step) -> tuple[State, str | None]:
-        if step.state is not State.ACTIVE:
-            return step.state, step.error
-        if self._latest and self._latest.error:
-            return State.FAULT, self._latest.error
-        if (
-            step.arrived - (self._latest.arrived if self._latest else self._looking_since)
-            > self.max_age
-        ):
-            return State.FAULT, f"the model has given no result for the last {self.max_age:g} s"
-        if self._latest:
-            return State.ACTIVE, None
-        # The first result after a break is on its way, and until then the break goes on.
-        return State.STARTING if self.state in (State.ACTIVE, State.FAULT) else self.state, None

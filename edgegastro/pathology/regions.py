@@ -50,14 +50,18 @@ def save_patches(
     notes, folder = Path(annotations).absolute(), Path(out)
     if not (notes.is_dir() or (notes.is_file() and len(paths) == 1)):
         raise InputError(f"{annotations} must be a folder with <stem>.geojson for each slide")
-    if not any(folder.glob("*.json")):  # else an earlier call wrote it
-        check_outputs([folder / GROUPS_FILE], [], overwrite=overwrite)
     jobs = []
     for path in paths:
         file = notes / f"{path.stem}.geojson" if notes.is_dir() else notes
         digest = hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None
         settings = {**vars(cutting), "pixels": pixels, "annotations_sha256": digest}
         jobs.append(Job(path, folder, (), settings, partial(_cut, file, cutting, (pixels, pixels))))
+    fresh = {
+        job.source.stem for job in jobs if not (job.summary_file.exists() or job.started.exists())
+    }
+    in_the_way = [path for path, slide in _saved(folder) if slide in fresh]
+    table = [] if any(folder.glob("*.json")) else [folder / GROUPS_FILE]  # else it is ours
+    check_outputs(in_the_way + table, [], overwrite=overwrite)
     cohort = run_cohort(jobs, scheduler, overwrite, progress)
     rows = [(path.relative_to(folder), slide) for path, slide in _saved(folder)]
     if rows:

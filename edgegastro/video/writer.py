@@ -41,8 +41,7 @@ class VideoWriter(Closing):
         if path.suffix.lower() not in CONTAINERS:
             raise OutputError(f"cannot write {path}: the name must end in {', '.join(CONTAINERS)}")
         self.path = path.resolve() if path.is_symlink() else path
-        if self.path.exists() and not self.path.is_file():
-            raise OutputError(f"cannot write {path}: it is not a plain file")
+        self._is_pipe = self.path.exists() and not self.path.is_file()  # or a device
         self._frame_rate, self._live = frame_rate, live
         self._unborn = self.path.with_name(f".{self.path.name[:200]}.partial")
         self._syncer: Syncer | None = None
@@ -96,10 +95,17 @@ class VideoWriter(Closing):
             options = {"cluster_time_limit": str(round(1000 * FRAGMENT_SECONDS))}
         else:
             # A file becomes a plain MP4 as it ends. For that, a day's index would stay in memory.
-            flags = "empty_moov+default_base_moof" if self._live else "hybrid_fragmented"
+            flags = (
+                "empty_moov+default_base_moof"
+                if self._live or self._is_pipe
+                else "hybrid_fragmented"
+            )
             options = {"movflags": flags, "frag_duration": str(round(1e6 * FRAGMENT_SECONDS))}
         container = av.open(
-            f"file:{self._unborn}", "w", kind, container_options=options | {"flush_packets": "1"}
+            f"file:{self.path if self._is_pipe else self._unborn}",
+            "w",
+            kind,
+            container_options=options | {"flush_packets": "1"},
         )
         size = first.width + first.width % 2, first.height + first.height % 2
         codec = HARDWARE if gpu_is_present() and _can_encode(HARDWARE, size) else SOFTWARE
@@ -120,11 +126,14 @@ class VideoWriter(Closing):
         encoder.colorspace = FFMPEG_MATRIX[self._colour.matrix]
         encoder.color_range = ColorRange.JPEG if self._colour.full_range else ColorRange.MPEG
         container.start_encoding()
-        self._container, self._header_bytes = container, self._unborn.stat().st_size
+        self._container = container
+        self._header_bytes = 0 if self._is_pipe else self._unborn.stat().st_size
         return container
 
     def _publish(self) -> None:
         """Give the file its name once it holds a picture: a header alone would not open."""
+        if self._is_pipe:
+            return
         if self._syncer is None and self._unborn.stat().st_size > self._header_bytes:
             self._unborn.replace(self.path)
             self._syncer = Syncer(self.path)

@@ -55,7 +55,7 @@ def _cover(picture: Array, region: Array, avoided: Array, rng: Generator) -> Arr
     """Fill `region` with the light around it and the grain of some other place."""
     size, lit = region.shape[::-1], (picture[..., 0] > LIT).view(np.uint8)
     usable = cv2.bitwise_and(cv2.erode(lit, np.ones((7, 7), np.uint8)), 1 - avoided)
-    reached = cv2.dilate(region, np.ones((9, 9), np.uint8))
+    reached: Array = cv2.dilate(region, np.ones((9, 9), np.uint8))
     for _ in range(20):
         shift = tuple(rng.integers(region.shape).tolist())
         if not cv2.countNonZero(reached & lit & np.roll(avoided, shift, (0, 1))):

@@ -1,3 +1,8 @@
+import subprocess
+import sys
+from dataclasses import replace
+from importlib.util import find_spec
+
 import pytest
 
 from edgegastro import BackendError, Segmenter, backends
@@ -38,6 +43,7 @@ def test_auto_takes_the_best_and_says_when_a_gpu_goes_unused(
 ):
     monkeypatch.setattr(backends, "gpu_is_present", lambda: gpu)
     monkeypatch.setattr(backends, "installed_library", lambda: installed)
+    monkeypatch.setattr(backends, "has_bfloat16", lambda: False)
     assert backends.choose_backend(open_bundle()) == chosen
     assert ("runs on the CPU" in caplog.text) == warned
 
@@ -46,3 +52,27 @@ def test_a_back_end_that_was_asked_for_never_falls_back(monkeypatch):
     monkeypatch.setattr(library, "find_spec", lambda name: None)
     with pytest.raises(BackendError, match="TensorRT is not installed"):
         Segmenter(backend="tensorrt")
+
+
+@pytest.mark.skipif(not find_spec("openvino"), reason="needs OpenVINO")
+def test_bfloat16_runs_only_where_both_the_bundle_and_the_processor_bear_it(monkeypatch):
+    monkeypatch.setattr(backends, "gpu_is_present", lambda: False)
+    bundle = open_bundle()
+    proven, unproven = (
+        replace(bundle, manifest=replace(bundle.manifest, bears_bfloat16=bears))
+        for bears in (True, False)
+    )
+    with Segmenter(unproven, "openvino") as segment:
+        assert (
+            str(segment.backend) == "openvino (f32, CPU)"
+            and segment.backend.deviation.relative_logit < 0.01
+        )
+    monkeypatch.setattr(backends, "has_bfloat16", lambda: True)
+    assert list(map(backends.choose_backend, (proven, unproven))) == ["openvino", "onnxruntime"]
+
+
+@pytest.mark.skipif(not find_spec("openvino"), reason="needs OpenVINO")
+def test_openvinos_telemetry_is_never_loaded():
+    code = "import sys, edgegastro; edgegastro.Segmenter(backend='openvino'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert " openvino " in loaded and "telemetry" not in loaded and "ovc" not in loaded

@@ -9,8 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edgegastro import InputError, StopStream, Stream, open_video, stream_video
+from edgegastro import InputError, State, StopStream, Stream, open_video, stream_video
 from edgegastro.backends.onnx_runtime import OnnxRuntimeBackend
+from edgegastro.live.marks import Marks
+from edgegastro.live.step import Step
+from edgegastro.live.tracker import Tracker
 from edgegastro.video.newest import NewestFrames
 from tests.support.commands import frame_lines
 from tests.support.sources import MOVING, Camera
@@ -87,12 +90,16 @@ def test_no_sink_stops_another():
             raise StopStream
 
     Path("full.jsonl").symlink_to("/dev/full")
+    Path("full.mkv").symlink_to("/dev/full")
     source = NewestFrames(Camera(10_000))
-    summary = stream_video(source, results="full.jsonl", sinks=[stuck, broken, healthy])
+    summary = stream_video(
+        source, results="full.jsonl", output="full.mkv", sinks=[stuck, broken, healthy]
+    )
     release.set()
     assert len(seen) == 30 and summary.sink_drops["callback stuck"] >= summary.frames - 1
     assert summary.sink_errors["callback broken"] == "a bug"
-    assert "No space left" in summary.sink_errors["results file"]
+    assert all("No space" in summary.sink_errors[name] for name in ("results file", "recording"))
+    assert Path("/dev/full").is_char_device()
 
 
 def test_a_lost_source_comes_back_with_new_tracks_and_no_frame_invented():
@@ -130,3 +137,15 @@ def test_opening_and_closing_leaves_no_thread_or_descriptor():
 
     first = cycle()
     assert all(np.less_equal(cycle(), first).all() for _ in range(3))
+
+
+@pytest.mark.parametrize(
+    ("period", "lag", "state"),
+    [(0.25, 1, "active"), (0.02, 9, "active"), (0.02, 11, "fault"), (1, 1, "fault")],
+)
+def test_how_old_a_result_may_be(period, lag, state):
+    marks = Marks(Tracker(), 0.2)
+    steps = [Step(MOVING[0], at * period, at * period, None, State.ACTIVE) for at in range(20)]
+    for at, step in enumerate(steps):
+        marks.update(step, steps[at - lag] if at >= lag else None)
+    assert marks.state == state
