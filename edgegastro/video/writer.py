@@ -10,23 +10,17 @@ import av
 import numpy as np
 from av.video.reformatter import ColorRange
 
-from edgegastro.aliases import Size
 from edgegastro.closing import Closing
-from edgegastro.cuda.probe import gpu_is_present
 from edgegastro.errors import OutputError
 from edgegastro.files import Syncer, writing
 from edgegastro.parallel import usable_cores
 from edgegastro.video.colour import Colour
+from edgegastro.video.encoders import choose_encoder
 from edgegastro.video.frame import Frame, plane_view
 from edgegastro.video.letterbox import letterboxed
 
 CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
-FRAGMENT_SECONDS = 0.25
-HARDWARE, SOFTWARE = "h264_nvenc", "libx264"
-ENCODERS = {
-    HARDWARE: {"preset": "p4", "tune": "ll", "rc": "constqp", "qp": "21", "delay": "0"},
-    SOFTWARE: {"preset": "ultrafast", "crf": "19"},
-}
+FRAGMENT_MS = 250
 TICK = Fraction(1, 90_000)
 FFMPEG_MATRIX = {"bt709": 1, "bt601": 6, "bt2020": 9}
 
@@ -42,7 +36,7 @@ class VideoWriter(Closing):
             raise OutputError(f"cannot write {path}: the name must end in {', '.join(CONTAINERS)}")
         self.path = path.resolve() if path.is_symlink() else path
         self._is_pipe = self.path.exists() and not self.path.is_file()  # or a device
-        self._frame_rate, self._live = frame_rate, live
+        self._kind, self._frame_rate, self._live = CONTAINERS[path.suffix.lower()], frame_rate, live
         self._unborn = self.path.with_name(f".{self.path.name[:200]}.partial")
         self._syncer: Syncer | None = None
         self._container: av.container.OutputContainer | None = None
@@ -90,28 +84,10 @@ class VideoWriter(Closing):
         self._size, self._pixel_aspect = first.size, first.pixel_aspect
         self._colour = first.colour or Colour()
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        kind = CONTAINERS[self.path.suffix.lower()]
-        if kind == "matroska":
-            options = {"cluster_time_limit": str(round(1000 * FRAGMENT_SECONDS))}
-        else:
-            # A file becomes a plain MP4 as it ends. For that, a day's index would stay in memory.
-            flags = (
-                "empty_moov+default_base_moof"
-                if self._live or self._is_pipe
-                else "hybrid_fragmented"
-            )
-            options = {"movflags": flags, "frag_duration": str(round(1e6 * FRAGMENT_SECONDS))}
-        container = av.open(
-            f"file:{self.path if self._is_pipe else self._unborn}",
-            "w",
-            kind,
-            container_options=options | {"flush_packets": "1"},
-        )
+        target = self.path if self._is_pipe else self._unborn
+        container = av.open(f"file:{target}", "w", self._kind, container_options=self._fragments())
         size = first.width + first.width % 2, first.height + first.height % 2
-        codec = HARDWARE if gpu_is_present() and _can_encode(HARDWARE, size) else SOFTWARE
-        settings = ENCODERS[codec] | (
-            {"tune": "zerolatency"} if self._live and codec == SOFTWARE else {}
-        )
+        codec, settings = choose_encoder(size, live=self._live)
         rate = Fraction(self._frame_rate).limit_denominator(1001)
         self._stream = cast(
             av.VideoStream, container.add_stream(codec, rate=rate, options=settings)
@@ -130,6 +106,14 @@ class VideoWriter(Closing):
         self._header_bytes = 0 if self._is_pipe else self._unborn.stat().st_size
         return container
 
+    def _fragments(self) -> dict[str, str]:
+        if self._kind == "matroska":
+            return {"flush_packets": "1", "cluster_time_limit": str(FRAGMENT_MS)}
+        # A file becomes a plain MP4 as it ends. For that, a day's index would stay in memory.
+        is_endless = self._live or self._is_pipe
+        flags = "empty_moov+default_base_moof" if is_endless else "hybrid_fragmented"
+        return {"flush_packets": "1", "movflags": flags, "frag_duration": str(1000 * FRAGMENT_MS)}
+
     def _publish(self) -> None:
         """Give the file its name once it holds a picture: a header alone would not open."""
         if self._is_pipe:
@@ -147,15 +131,3 @@ class VideoWriter(Closing):
                 yield
         except av.FFmpegError as error:
             raise OutputError(f"cannot write {self.path}: {error.strerror}") from error
-
-
-def _can_encode(codec: str, size: Size) -> bool:
-    """Many GPUs have no encoder, or none left, or none for this size."""
-    try:
-        trial = cast(av.VideoCodecContext, av.CodecContext.create(codec, "w"))
-        trial.width, trial.height = size
-        trial.pix_fmt, trial.time_base, trial.options = "yuv420p", TICK, dict(ENCODERS[codec])
-        trial.framerate = Fraction(60)
-        return bool(trial.encode(av.VideoFrame(*size, "yuv420p")) + trial.encode(None))
-    except (av.FFmpegError, ValueError):
-        return False

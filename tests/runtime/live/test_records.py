@@ -74,7 +74,7 @@ def test_a_full_disk_ends_the_files_and_not_the_stream():
 
 
 def test_a_gpu_without_an_encoder_falls_back_on_software(monkeypatch):
-    monkeypatch.setattr("edgegastro.video.writer.gpu_is_present", lambda: True)
+    monkeypatch.setattr("edgegastro.video.encoders.gpu_is_present", lambda: True)
     stream_video(write_video("a.mp4", panning(2)), output="b.mp4")
     assert len(list(open_video("b.mp4"))) == 2
 
