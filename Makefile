@@ -22,14 +22,14 @@ benchmark: $(DEV)/installed
 gpu-check:
 	$(PYTHON) -m benchmarks.gpu_check build/gpu-check.json
 
-# Retrains the bundled model. EDGEGASTRO_DATA names the folder of data sets.
-polyp: DATA = --data $(EDGEGASTRO_DATA)/kvasir-seg --lesion-free $(EDGEGASTRO_DATA)/cp-child/train/no-polyp
+# These retrain the bundled models. EDGEGASTRO_DATA names the folder of data sets.
+polyp: DATA = --data $(EDGEGASTRO_DATA)/kvasir-seg --data $(EDGEGASTRO_DATA)/gastric-polyps \
+  --lesion-free $(EDGEGASTRO_DATA)/cp-child/train/no-polyp
 polyp: $(DEV)/installed
 	$(DEV)/bin/edgegastro train lite $(DATA) --out runs/polyp
-	$(DEV)/bin/edgegastro train examples/anneal.toml $(DATA) --init runs/polyp --out runs/polyp-annealed
+	$(DEV)/bin/edgegastro train examples/anneal.toml $(DATA) --init runs/polyp/last.ckpt --out runs/polyp-annealed
 	$(DEV)/bin/edgegastro export runs/polyp-annealed --out edgegastro/assets/polyp --overwrite \
-	  --name polyp --precision fp16,int8 --terms "For research and education only; see TERMS.md." \
-	  --validate $(EDGEGASTRO_DATA)/kvasir-seg/val --validate $(EDGEGASTRO_DATA)/cp-child/val/no-polyp
+	  --name polyp --precision fp16 --terms "For research and education only; see TERMS.md."
 
 colorectal-tissue: DATA = $(EDGEGASTRO_DATA)/crc-histology
 colorectal-tissue: $(DEV)/installed

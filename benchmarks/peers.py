@@ -26,7 +26,7 @@ def ultralytics(folder, video, side, format):
 
     exported = Path({"openvino": "yolo26n-seg_openvino_model", "onnx": "yolo26n-seg.onnx"}[format])
     if not exported.exists():
-        YOLO("yolo26n-seg.yaml").export(format=format, imgsz=int(side), simplify=False)
+        YOLO("yolo26n-seg.yaml").export(format=format, imgsz=int(side))
     results = YOLO(exported, task="segment").predict(video, stream=True, imgsz=int(side))
     next(results)  # it loads the model here
     return (result.plot() for result in results)

@@ -53,23 +53,19 @@ def find_lesions(logits: Array, box: Box, threshold: float, min_area: float) -> 
     rows, columns = logits.shape
     origin = np.array(box[:2], np.float32)
     cell = np.array([(box[2] - box[0]) / columns, (box[3] - box[1]) / rows], np.float32)
+    inside = logits > level
+    labels = cv2.connectedComponents(inside.view(np.uint8))[1]
+    owners = labels[inside]
+    scores = np.bincount(owners, probability(logits[inside])) / np.maximum(1, np.bincount(owners))
     lesions = []
-    for rings in trace_regions(logits, level, min_area * logits.size):
+    for rings, column, row in trace_regions(logits, level, min_area * logits.size):
         outline, *holes = (ring * cell + origin for ring in rings)
-        x0, y0 = outline.min(axis=0).tolist()
-        x1, y1 = outline.max(axis=0).tolist()
-        extent = round(x0), round(y0), round(x1), round(y1)
+        xs, ys = outline.T.tolist()
+        extent = round(min(xs)), round(min(ys)), round(max(xs)), round(max(ys))
         if extent[2] > extent[0] and extent[3] > extent[1]:
-            score = _mean_probability(logits, rings[0], level)
+            score = float(scores[labels[row, column]])
             lesions.append(Lesion(extent, score, outline, tuple(holes)))
     return sorted(lesions, key=lambda lesion: -lesion.score)
-
-
-def _mean_probability(logits: Array, ring: Array, level: float) -> float:
-    inside = np.zeros(logits.shape, np.uint8)
-    cv2.fillPoly(inside, [fixed_point(ring)], (1,), shift=SUBPIXEL_BITS)
-    values = logits[inside.view(bool) & (logits > level)]
-    return float(probability(values).mean() if values.size else probability(np.array(level)))
 
 
 def probability(logits: Array) -> Array:

@@ -16,7 +16,7 @@ class Network:
 
     architecture: str
     encoder: str
-    sizes: dict[str, int] = field(default_factory=dict)
+    options: dict[str, int | bool] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from edgegastro.benchmarking.results import END_TO_END, MARKER_DELAY, VIDEO_DELA
 from edgegastro.field_of_view import FieldOfView
 from edgegastro.lesions import find_lesions
 from edgegastro.live.condition import Watcher
-from edgegastro.live.overlay import draw_key, draw_overlay
+from edgegastro.live.overlay import draw_key, draw_overlay, line_width
 from edgegastro.live.results import State, StreamResult
 from edgegastro.live.stream import Stream
 from edgegastro.pathology.patches import patch_input
@@ -125,8 +125,10 @@ def _in_stages(
 
 
 def changed_outside_overlay(frame: Frame, result: StreamResult) -> int:
-    """The overlay is taken as 2 pixels wider each way, since neighbours share their chroma."""
-    overlay = cv2.dilate(draw_key(result)[..., 3], np.ones((5, 5), np.uint8))
+    """The overlay is taken as a line's width wider each way: subsampled planes draw coarsely."""
+    overlay = cv2.dilate(
+        draw_key(result)[..., 3], np.ones((2 * line_width(frame.size) + 3,) * 2, np.uint8)
+    )
     drawn, changed = draw_overlay(frame, result), np.zeros(overlay.shape, bool)
     for before, after, layout in zip(frame.planes, drawn.planes, frame.layout, strict=True):
         differs = np.atleast_3d(before != after).any(axis=2)

@@ -8,7 +8,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from edgegastro.aliases import Array
+from edgegastro.aliases import Array, Size
 from edgegastro.errors import InputError
 from edgegastro.field_of_view import FieldOfView
 from edgegastro.live.label import GREY, place_label, render_label, stamp
@@ -88,6 +88,10 @@ def blanked(frame: Frame, view: FieldOfView | None) -> Frame:
     return replace(frame, planes=planes)
 
 
+def line_width(size: Size) -> int:
+    return max(1, round(min(size) / 360))
+
+
 def _paint(
     planes: Sequence[Array],
     layout: Sequence[Plane],
@@ -98,7 +102,7 @@ def _paint(
 ) -> None:
     size = result.width, result.height
     x, y = place_label((label[0].shape[1] * layout[0].x_step, len(label[0])), size, result.view)
-    strokes = list(_strokes(result, style, max(1, round(min(size) / 360))))
+    strokes = list(_strokes(result, style, line_width(size)))
     for samples, (letters, x_step, y_step), text in zip(planes, layout, label, strict=True):
         for lines, closed, ink, thickness in strokes:
             points = [fixed_point(line / (x_step, y_step)) for line in lines]

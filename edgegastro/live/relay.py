@@ -13,7 +13,7 @@ from edgegastro.errors import one_line
 from edgegastro.live.results import Summary
 
 IDLE_SECONDS = 0.05
-BACKGROUND_NICENESS = 10
+BACKGROUND_NICENESS = 4
 log = logging.getLogger(__name__)
 
 

@@ -69,21 +69,25 @@ class Tracker:
         """Nearest pairs first, and confirmed tracks before the others."""
         if not lesions or not self._tracks:
             return []
-        cost = _distances([track.lesion for track in self._tracks], lesions)
-        near = zip(*np.nonzero(cost <= MAX_DISTANCE), strict=True)
+        cost = _squared_distances([track.lesion for track in self._tracks], lesions)
+        rows, columns = np.nonzero(cost <= MAX_DISTANCE**2)
+        is_new = np.array([track.id is None for track in self._tracks])
+        order = np.lexsort((cost[rows, columns], is_new[rows]))
         pairs, used_tracks, used_lesions = [], set(), set()
-        for row, column in sorted(near, key=lambda at: (self._tracks[at[0]].id is None, cost[at])):
+        for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
             if row not in used_tracks and column not in used_lesions:
                 used_tracks.add(row)
                 used_lesions.add(column)
-                pairs.append((self._tracks[row], int(column)))
+                pairs.append((self._tracks[row], column))
         return pairs
 
 
-def _distances(old: list[Lesion], new: list[Lesion]) -> Array:
+def _squared_distances(old: list[Lesion], new: list[Lesion]) -> Array:
     """How far each box moved, in mean box sizes. Unlike overlap, this survives a quick pan."""
-    before = np.array([lesion.box for lesion in old], float)[:, None]
-    after = np.array([lesion.box for lesion in new], float)[None]
-    shift, total = after - before, after + before
-    moved = (shift[..., :2] + shift[..., 2:]) / (total[..., 2:] - total[..., :2])
-    return np.hypot(moved[..., 0], moved[..., 1])
+    before, after = (np.array([one.box for one in some], np.float32).T for some in (old, new))
+    across, down = (
+        np.subtract.outer(before[axis] + before[axis + 2], after[axis] + after[axis + 2])
+        / np.add.outer(before[axis + 2] - before[axis], after[axis + 2] - after[axis])
+        for axis in (0, 1)
+    )
+    return across * across + down * down

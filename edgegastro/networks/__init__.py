@@ -38,12 +38,12 @@ def build_network(
             f"unknown architecture {network.architecture!r}; choose from {', '.join(ARCHITECTURES)}"
         )
     build = partial(ARCHITECTURES[network.architecture], network.encoder, input_size)
-    options = network.sizes | ({"classes": classes} if classes > 1 else {})
+    options = network.options | ({"classes": classes} if classes > 1 else {})
     try:
         signature(build).bind(pretrained=pretrained, **options)
     except TypeError as error:
         raise ModelError(
-            f"{network.architecture} does not fit this task or these sizes: {error}"
+            f"{network.architecture} does not fit this task or these options: {error}"
         ) from error
     return build(pretrained=pretrained, **options)
 

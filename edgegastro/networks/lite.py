@@ -37,11 +37,19 @@ class UpStage(nn.Module):
 
 
 class Lite(PictureNetwork):
-    """Gives logits at a quarter of the input's size."""
+    """Gives logits at a quarter of the input's size.
 
-    def __init__(self, encoder: str, input_size: Size, *, pretrained: bool) -> None:
+    `hard_swish` puts that in place of the encoder's SiLU, which takes a third of OpenVINO's time.
+    """
+
+    def __init__(
+        self, encoder: str, input_size: Size, *, pretrained: bool, hard_swish: bool = False
+    ) -> None:
         super().__init__()
         self.encoder = Encoder(encoder, input_size, pretrained=pretrained)
+        for name, layer in list(self.encoder.named_modules()):
+            if hard_swish and isinstance(layer, nn.SiLU):
+                self.encoder.set_submodule(name, nn.Hardswish())
         deepest, *skips = reversed(self.encoder.channels)
         self.context = Context(deepest, WIDTHS[0])
         self.stages = nn.ModuleList(map(UpStage, WIDTHS, skips, WIDTHS[1:]))

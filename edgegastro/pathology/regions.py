@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -118,7 +118,7 @@ def read_regions(file: Path) -> dict[str, list[Polygon]]:
     """The classified areas of a GeoJSON file, by a name that a folder can have."""
     regions: dict[str, list[Polygon]] = defaultdict(list)
     try:
-        content: Any = from_json(file.read_text(encoding="utf-8-sig"), object)
+        content: Any = from_json(file.read_text(encoding="utf-8-sig"), cast(type, Any))
         for feature in content if isinstance(content, list) else content.get("features", [content]):
             properties, geometry = feature.get("properties") or {}, feature["geometry"]
             label = (properties.get("classification") or {}).get("name")

@@ -118,14 +118,23 @@ def _first_network(
         model.network, model.input_size, len(model.classes), pretrained=pretrained
     )
     if start:
-        if (start.manifest.network, start.manifest.input_size) != (model.network, model.input_size):
+        earlier = replace(start.manifest.network, options=model.network.options)
+        weights = last_weights(start.folder) if from_last else load_network(start).state_dict()
+        if model.classifies and start.manifest.classes != model.classes:
+            weights |= network.get_submodule("classes").state_dict(prefix="classes.")
+        shapes = [
+            {key: value.shape for key, value in one.items()}
+            for one in (weights, network.state_dict())
+        ]
+        if (earlier, start.manifest.input_size, shapes[0]) != (
+            model.network,
+            model.input_size,
+            shapes[1],
+        ):
             raise InputError(
                 f"{start.folder} has another network or input size than this recipe; "
                 f"start from its recipe, {start.folder / 'recipe.toml'}"
             )
-        weights = last_weights(start.folder) if from_last else load_network(start).state_dict()
-        if model.classifies and start.manifest.classes != model.classes:
-            weights |= network.get_submodule("classes").state_dict(prefix="classes.")
         network.load_state_dict(weights)
     return network.to(memory_format=torch.channels_last)
 

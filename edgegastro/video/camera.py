@@ -60,8 +60,8 @@ class CameraSource(VideoSource):
         self.live, self.capture, self._path = True, capture, path
         with _explained(self.name), ExitStack() as resources:
             self._descriptor, self._identity = resources.enter_context(_opened(path))
-            self._follow_the_signal()
-            format = negotiate(self._descriptor, capture, preferred)
+            timings = self._follow_the_signal()
+            format = negotiate(self._descriptor, capture, preferred, timings.height)
             rate = frame_rate(self._descriptor, capture.rate)
             has_rate = not capture.rate or math.isclose(rate or 0, capture.rate, rel_tol=0.02)
             if format is None or not has_rate:
@@ -88,7 +88,7 @@ class CameraSource(VideoSource):
             size = self._format.width, self._format.height
         return CameraSource(path, replace(self.capture, size=size), fourcc(self._format))
 
-    def _follow_the_signal(self) -> None:
+    def _follow_the_signal(self) -> v4l2.Timings:
         """A grabber must be told the mode that it has detected, and tells when that changes."""
         self._input, self._is_in_step, timings = v4l2.Input(), True, v4l2.Timings()
         with suppress(OSError):  # cameras have none of this, and a lost signal shows later
@@ -102,6 +102,7 @@ class CameraSource(VideoSource):
                 ioctl(self._descriptor, v4l2.S_DV_TIMINGS, timings)
             except OSError as error:
                 self._is_in_step = error.errno not in (errno.EINVAL, errno.ERANGE)
+        return timings
 
     def _check_signal(self) -> None:
         """Without one, some grabbers go on sending noise or their last picture."""

@@ -79,8 +79,11 @@ def frame_rate(descriptor: int, wanted: float | None = None) -> float | None:
     return timing.denominator / timing.numerator if timing.numerator else None
 
 
-def negotiate(descriptor: int, capture: Capture, preferred: str = "") -> v4l2.Format | None:
-    """The format that was asked for; or else the first that the device agrees to, its own first."""
+def negotiate(descriptor: int, capture: Capture, preferred: str, lines: int) -> v4l2.Format | None:
+    """The format that was asked for; or else the first that the device agrees to, its own first.
+
+    `lines` is the height of a grabber's input, or 0.
+    """
     codes = [preferred, fourcc(current_format(descriptor)), *PIXEL_FORMATS]
     if capture.format:
         asked = capture.format.strip().upper()
@@ -95,9 +98,9 @@ def negotiate(descriptor: int, capture: Capture, preferred: str = "") -> v4l2.Fo
         is_sequential = format.field in v4l2.SEQUENTIAL_FIELDS
         if is_sequential or (code, size) != (fourcc(format), (format.width, format.height)):
             format.pixelformat, format.bytesperline = int.from_bytes(code.encode(), "little"), 0
-            if is_sequential:
-                both = 2 if format.field == v4l2.FIELD_ALTERNATE and not capture.size else 1
-                format.field, size = v4l2.FIELD_INTERLACED, (size[0], size[1] * both)
+            if format.field == v4l2.FIELD_ALTERNATE and not capture.size:
+                size = size[0], lines or 2 * size[1]
+            format.field = v4l2.FIELD_INTERLACED if is_sequential else format.field
             format.width, format.height = size
             ioctl(descriptor, v4l2.S_FMT, format)
         is_readable = format.field not in v4l2.SEQUENTIAL_FIELDS - {v4l2.FIELD_ALTERNATE}

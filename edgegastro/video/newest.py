@@ -11,7 +11,7 @@ from edgegastro.errors import InputError
 from edgegastro.video.frame import Frame
 from edgegastro.video.source import VideoSource
 
-POLL, RETRY = 0.05, 0.25
+POLL, RETRY, HEAD_START = 0.05, 0.25, 0.002
 SILENCE, SILENT_FRAMES = 0.5, 3  # the longer of these without a frame is a lost signal
 log = logging.getLogger(__name__)
 
@@ -105,6 +105,8 @@ class NewestFrames(VideoSource):
                     self._time, self._arrived = round(time + offset, 6), now
                     self._waiting = replace(frame, time=self._time, arrived=now)
                     self._changed.notify()
+                if not source.live:  # decoding the next at once would hold this one up
+                    self._stop.wait(min(HEAD_START, 0.2 / self.frame_rate))
         finally:
             self.damaged = damaged + source.damaged
 

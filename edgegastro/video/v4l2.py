@@ -78,9 +78,9 @@ class Input(ctypes.Structure):
 
 
 class Timings(ctypes.Structure):
-    """v4l2_dv_timings, which is only passed from one call to the next."""
+    """v4l2_dv_timings, holding a v4l2_bt_timings."""
 
-    _fields_ = (("content", c_uint32 * 33),)
+    _fields_ = (*_words("type", "width", "height"), ("rest", c_uint32 * 30))
 
 
 class Subscription(ctypes.Structure):

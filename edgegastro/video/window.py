@@ -4,12 +4,14 @@ import ctypes
 import os
 import sys
 import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from edgegastro.aliases import Size
 from edgegastro.closing import Closing
+from edgegastro.cuda.probe import DEVICE_NODES
 from edgegastro.errors import OutputError
 from edgegastro.video.colour import Colour
 from edgegastro.video.frame import Frame
@@ -32,6 +34,7 @@ YUV_MODES = {
     Colour("bt709"): sdl2.surface.SDL_YUV_CONVERSION_BT709,
 }
 SCREENLESS_DRIVERS = {b"offscreen", b"dummy", b"evdev"}
+GPU_NODES = [Path(node) for node in ("/dev/dri", "/dev/dxg", *DEVICE_NODES)]
 MIN_WIDTH = 720
 
 
@@ -47,6 +50,10 @@ class Window(Closing):
         has_desktop = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
         # Without one, go straight to the screen: looking for Wayland would print an error.
         sdl2.SDL_SetHint(b"SDL_VIDEODRIVER", b"" if has_desktop else b"kmsdrm")
+        if has_desktop and sys.platform == "linux" and not any(map(Path.exists, GPU_NODES)):
+            # OpenGL would be emulated then, which is far slower than SDL's own drawing.
+            sdl2.SDL_SetHint(sdl2.SDL_HINT_RENDER_DRIVER, b"software")
+            sdl2.SDL_SetHint(sdl2.SDL_HINT_FRAMEBUFFER_ACCELERATION, b"0")
         self._started = sdl2.SDL_InitSubSystem(sdl2.SDL_INIT_VIDEO) == 0
         if not self._started or sdl2.SDL_GetCurrentVideoDriver() in SCREENLESS_DRIVERS:
             self.close()

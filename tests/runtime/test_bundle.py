@@ -27,7 +27,13 @@ def test_the_bundled_model_is_small_and_says_where_it_is_from():
     assert sum(path.stat().st_size for path in bundle.folder.iterdir()) <= 12e6
     assert {reference.marked for reference in bundle.manifest.references} == {True, False}
     assert "research" in bundle.manifest.provenance["terms"]
-    assert bundle.manifest.provenance["data"] == ["kvasir-seg", "no-polyp"]
+    assert bundle.manifest.provenance["data"] == ["kvasir-seg", "gastric-polyps", "no-polyp"]
+
+
+def test_the_bundled_classifier_is_small_and_knows_its_scale():
+    bundle = open_bundle("colorectal-tissue")
+    assert sum(path.stat().st_size for path in bundle.folder.iterdir()) <= 8e6
+    assert bundle.manifest.patch_microns == 74.25 and len(bundle.manifest.classes) == 8
 
 
 def test_the_bundled_model_marks_a_polyp_in_source_pixels_and_not_clear_mucosa(segment):

@@ -50,3 +50,14 @@ def test_specks_and_faint_maps_give_nothing():
     logits[::4, ::4] = 1
     assert find_lesions(logits, BOX, 0.5, 0.001) == []
     assert len(find_lesions(logits, BOX, 0.5, 0)) == 256
+
+
+@given(st.integers(0, 1000))
+def test_each_region_of_a_noisy_map_gets_its_own_score(seed):
+    logits = (
+        np.random.default_rng(seed).choice([-2, 1, 3], (9, 12), p=[0.7, 0.15, 0.15]).astype("f4")
+    )
+    count, labels = cv2.connectedComponents(np.uint8(logits > 0))
+    expected = [(1 / (1 + np.exp(-logits[labels == label]))).mean() for label in range(1, count)]
+    scores = [lesion.score for lesion in find_lesions(logits, BOX, 0.5, 0)]
+    assert scores == pytest.approx(sorted(expected, reverse=True), abs=1e-5)

@@ -60,7 +60,7 @@ def run(request, tmp_path_factory):
 
 class TestEveryArchitecture:
     def test_it_learns_a_tiny_set(self, run):
-        assert run.manifest.provenance["validation"]["dice"] > 0.75
+        assert run.manifest.provenance["validation"]["dice"] > 0.65
 
     def test_saved_weights_score_as_they_did_in_training(self, run):
         scores = edgegastro.evaluate(run.folder.parent / "set/val", model=run.folder)

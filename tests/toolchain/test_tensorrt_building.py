@@ -21,22 +21,26 @@ def compile_model(model, target=None, cancel=None, progress=lambda done, total: 
 
 
 @pytest.mark.parametrize("target", ["sm86", "sm_89", "sm120"])
-def test_fp16_and_int8_engines_of_the_bundled_model(target):
-    half, int8 = build_engines("polyp", target=target).candidates
-    assert (half.precision, int8.precision) == ("fp16", "int8")
-    assert half.engine.stat().st_size > 6e6 and int8.engine.stat().st_size > 3e6
+def test_engines_of_the_bundled_model_and_of_every_precision(exported, target):
+    (half,) = build_engines("polyp", target=target).candidates
+    assert half.engine.stat().st_size > 6e6
     assert half.engine.parent.name.endswith(target.replace("_", ""))
+    sizes = {
+        one.precision: one.engine.stat().st_size
+        for one in build_engines(exported, target=target).candidates
+    }
+    assert list(sizes) == ["fp32", "fp16", "int8"] and min(sizes.values()) > 5e5
 
 
-def test_two_processes_build_at_once_and_each_engine_once():
-    command = [*COMMAND, "build", "polyp", "--target", "sm89"]
+def test_two_processes_build_at_once_and_each_engine_once(exported):
+    command = [*COMMAND, "build", exported.folder, "--target", "sm89"]
     both = [subprocess.Popen(command, stdout=-1, stderr=-1, text=True) for _ in range(2)]
     (first, first_log), (second, second_log) = (process.communicate() for process in both)
     assert [process.returncode for process in both] == [0, 0] and first == second
-    assert (first_log + second_log).count("Building the") == 2
+    assert (first_log + second_log).count("Building the") == 3
     assert (
         sorted(path.suffix for path in cache_root().glob("*/*") if path.suffix != ".lock")
-        == [".engine"] * 2
+        == [".engine"] * 3
     )
 
 

@@ -106,9 +106,9 @@ def test_an_engine_from_another_gpu_or_model_is_not_run(gpu, exported):
 
 def test_an_engine_built_ahead_of_time_is_checked_and_used_or_else_rebuilt(gpu):
     build_engines(target="sm89")
-    assert running("polyp") == "fp16" and gpu.built == ["fp16", "int8"]
+    assert running("polyp") == "fp16" and gpu.built == ["fp16"]
     gpu.unloadable.add(1)
-    assert running("polyp") == "fp16" and gpu.built == ["fp16", "int8", "fp16"]
+    assert running("polyp") == "fp16" and gpu.built == ["fp16"] * 2
 
 
 def test_the_full_library_keeps_engines_by_gpu_model(gpu, full_tensorrt, monkeypatch):

@@ -52,6 +52,7 @@ FROM_THE_HEADER = {
         v4l2.StreamParameters.numerator.offset
     ),
     "offsetof(struct v4l2_input, status)": v4l2.Input.status.offset,
+    "offsetof(struct v4l2_dv_timings, bt.height)": v4l2.Timings.height.offset,
     "sizeof(struct v4l2_capability)": ctypes.sizeof(v4l2.Capability),
 }
 

@@ -14,7 +14,7 @@ encoder_learning_rate = 2e-3
 normalise_stain = {}
 [network]
 encoder = "test_resnet"
-sizes = {{ width = 32, depth = 1, heads = 2 }}
+options = {{ width = 32, depth = 1, heads = 2 }}
 """
 
 
