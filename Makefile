@@ -28,7 +28,8 @@ polyp: DATA = --data $(EDGEGASTRO_DATA)/kvasir-seg --data $(EDGEGASTRO_DATA)/gas
 polyp: $(DEV)/installed
 	$(DEV)/bin/edgegastro train lite $(DATA) --out runs/polyp
 	$(DEV)/bin/edgegastro train examples/anneal.toml $(DATA) --init runs/polyp/last.ckpt --out runs/polyp-annealed
-	$(DEV)/bin/edgegastro export runs/polyp-annealed --out edgegastro/assets/polyp --overwrite \
+	$(DEV)/bin/edgegastro train examples/finish.toml $(DATA) --init runs/polyp-annealed/last.ckpt --out runs/polyp-finished
+	$(DEV)/bin/edgegastro export runs/polyp-finished --out edgegastro/assets/polyp --overwrite \
 	  --name polyp --precision fp16 --terms "For research and education only; see TERMS.md."
 
 colorectal-tissue: DATA = $(EDGEGASTRO_DATA)/crc-histology

@@ -1,6 +1,5 @@
 """What happens between epochs: validate, keep the best weights, and save a point to resume from."""
 
-import copy
 import math
 from collections.abc import Callable
 from functools import partial
@@ -70,10 +69,10 @@ class EpochKeeper(lightning.Callback):
 
     def _record(self, row: dict[str, Any], *, validate: bool) -> None:
         if validate:
-            row |= self.task.problem.validate(partial(run_network, self.task.averaged.eval()))
+            network = self.task.candidate()
+            row |= self.task.problem.validate(partial(run_network, network))
             if not self.best or row["merit"] > self.best["validation"]["merit"]:
-                weights = copy.deepcopy(self.task.averaged.state_dict())
-                self.best = {"weights": weights, "validation": row}
+                self.best = {"weights": network.state_dict(), "validation": row}
                 self.run.save_model(**self.best)
         self.history.append(row)
         self.run.save_history(self.history)

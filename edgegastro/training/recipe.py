@@ -44,6 +44,7 @@ class _Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field
     validate_every: Count
     patience: Count
     pretrained: bool
+    share_of_start: Annotated[float, Meta(ge=0, lt=1)]
     network: Network
 
 
@@ -58,6 +59,7 @@ class SegmentationRecipe(_Recipe, frozen=True, tag="segmentation"):
     lesion_free_share: Probability
     clear_crop_share: Share
     cover_share: Share
+    close_up_share: Share
     paste_share: Share
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import lightning
@@ -18,7 +19,7 @@ AVERAGING_SHARE = 0.04  # of the steps so far; the averaged weights look back ab
 
 
 class Optimisation(lightning.LightningModule):
-    """Trains `network`. `averaged` follows it, and is what gets validated and saved."""
+    """Trains `network`. `averaged` follows it."""
 
     def __init__(
         self, network: PictureNetwork, problem: Problem, recipe: Recipe, steps: int
@@ -26,6 +27,14 @@ class Optimisation(lightning.LightningModule):
         super().__init__()
         self.network, self.problem, self.recipe, self.steps = network, problem, recipe, steps
         self.averaged = copy.deepcopy(network).requires_grad_(False)
+        self._start = copy.deepcopy(network.state_dict()) if recipe.share_of_start else None
+
+    def candidate(self) -> PictureNetwork:
+        """What gets validated and saved: a copy of `averaged`, blended with where it started."""
+        network = copy.deepcopy(self.averaged).eval()
+        if self._start:
+            _blend(network.state_dict(), self._start, self.recipe.share_of_start)
+        return network
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         pictures, targets = batch
@@ -42,12 +51,7 @@ class Optimisation(lightning.LightningModule):
     @torch.no_grad()
     def on_train_batch_end(self, *_: Any) -> None:
         weight = 1 / max(1, AVERAGING_SHARE * self.global_step)
-        pairs = zip(
-            self.averaged.state_dict().values(), self.network.state_dict().values(), strict=True
-        )
-        for averaged, current in pairs:
-            if averaged.is_floating_point():
-                averaged.lerp_(current, weight)
+        _blend(self.averaged.state_dict(), self.network.state_dict(), weight)
 
     def configure_optimizers(self) -> Any:
         recipe = self.recipe
@@ -72,3 +76,9 @@ class Optimisation(lightning.LightningModule):
 
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, warm_up_then_cosine)
         return [optimiser], [{"scheduler": schedule, "interval": "step"}]
+
+
+def _blend(weights: Mapping[str, Tensor], others: Mapping[str, Tensor], share: float) -> None:
+    for name, tensor in weights.items():
+        if tensor.is_floating_point():
+            tensor.lerp_(others[name].to(tensor.device), share)

@@ -1,4 +1,5 @@
 import ast
+import re
 import shlex
 import shutil
 import subprocess
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import edgegastro
-from tests.support.commands import COMMAND, ROOT
+from tests.support.commands import COMMAND, ROOT, run
 from tests.support.pictures import panning, save, write_dataset, write_video
 
 EMBEDDING = """
@@ -79,6 +80,33 @@ def test_the_examples_run(example, argument, expected):
     save("a.png", panning(1)[0])
     command = [sys.executable, ROOT / "examples" / example, *filter(None, [argument])]
     assert expected in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def test_the_readmes_commands_run():
+    lines = (ROOT / "README.md").read_text().splitlines()
+    commands = [
+        shlex.split(line, comments=True) for line in lines if line.startswith("edgegastro ")
+    ]
+    write_video("case.mp4", panning(5))
+    for _, *arguments in commands:
+        if "/dev/video0" not in arguments:
+            run(*arguments, *["--seconds=0.01"] * (arguments[0] == "bench"))
+    assert Path("marked.mp4").exists() and "Lesion 1" in Path("case.html").read_text()
+
+
+def test_every_link_in_the_docs_leads_somewhere():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    if len(pages) == 1:
+        pytest.skip("needs the checkout")
+    for page in pages:
+        for file, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else []
+            assert not anchor or anchor in [one.lower().replace(" ", "-") for one in titles], (
+                page,
+                anchor,
+            )
 
 
 def test_the_readmes_python_runs():

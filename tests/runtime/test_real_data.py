@@ -108,3 +108,14 @@ def test_real_pictures_trip_no_state(data):
         for path in sorted(data.glob(f"{at}/*"))[::2]
     ]
     assert Counter(Watcher().examine(still, 0)[1] for still in stills) == {"active": len(stills)}
+
+
+def test_the_bundled_classifier_knows_tumour_and_mucosa_on_unseen_slides(data):
+    folder = data / "crc-histology"
+    scores = edgegastro.evaluate(
+        folder, model="colorectal-tissue", split_file=folder / "slide-split.csv"
+    )
+    assert (
+        scores.accuracy > 0.63
+        and min(scores.per_class[name]["f1"] for name in ("tumor", "mucosa")) > 0.95
+    )

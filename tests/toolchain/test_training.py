@@ -14,6 +14,7 @@ from edgegastro import InputError, OutputError
 from edgegastro.bundle import open_bundle
 from edgegastro.datasets.folders import read_samples
 from edgegastro.datasets.split import read_split
+from edgegastro.networks import load_network
 from edgegastro.training import train
 from edgegastro.training.cpu_speed import speed_up_depthwise
 from edgegastro.training.data import geometry, scenes
@@ -202,3 +203,18 @@ def test_the_quick_depthwise_gradients_are_the_true_ones(kernel, stride, shape):
         torch.autograd.grad(m(inputs).square().sum(), [inputs, m.weight]) for m in (plain, quick)
     ]
     torch.testing.assert_close(*both)
+
+
+def test_fine_tuning_can_be_averaged_with_its_start(tiny, trained):
+    heads = [load_network(trained).head.weight]
+    for share in (0.0, 0.5):
+        run = train(
+            variation(tiny, epochs=1, share_of_start=share),
+            tiny / "set",
+            f"run-{share}",
+            init=trained.folder,
+        )
+        heads.append(load_network(run).head.weight)
+    assert not torch.allclose(heads[0], heads[1]) and torch.allclose(
+        heads[2], (heads[0] + heads[1]) / 2, atol=1e-6
+    )

@@ -90,6 +90,8 @@ class Examples(Dataset[tuple[Array, Array]]):
         else:
             picture, mask = prepared(self.annotated[index], self.working_size)
             if (clear := self._without_lesions(picture, mask, rng)) is None:
+                if rng.random() < self.recipe.close_up_share:
+                    return scenes.close_up(picture, mask, rng)
                 if rng.random() < self.recipe.cover_share:
                     picture = scenes.cover_mucosa(picture, mask, rng)
                 return picture, mask

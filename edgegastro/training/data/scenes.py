@@ -29,6 +29,22 @@ def lesion_free_crop(picture: Array, mask: Array, rng: Generator) -> Array | Non
     return None
 
 
+def close_up(picture: Array, mask: Array, rng: Generator) -> tuple[Array, Array]:
+    """A small window across a lesion's edge, enlarged: the lens has come close."""
+    edge = np.argwhere(_around_lesions(mask, 1) - _around_lesions(mask, 0))
+    if not len(edge):
+        return picture, mask
+    whole = np.array(mask.shape[:2])
+    sides = (whole * rng.uniform(0.25, 0.55)).astype(int)
+    y, x = np.clip(rng.choice(edge) - sides * rng.uniform(0.15, 0.85, 2), 0, whole - sides).astype(
+        int
+    )
+    window, size = np.s_[y : y + sides[0], x : x + sides[1]], mask.shape[1::-1]
+    return cv2.resize(picture[window], size, interpolation=cv2.INTER_CUBIC), cv2.resize(
+        mask[window], size
+    )
+
+
 def cover_lesions(picture: Array, mask: Array, rng: Generator) -> Array | None:
     """The whole scene as it might look without its lesions, or None if they are too large."""
     lesions = _around_lesions(mask, 7)
@@ -84,12 +100,13 @@ def paste_lesion(
     if not width:
         return picture, mask
     size = mask.shape[1], mask.shape[0]
-    zoom = min(1.5, np.exp(rng.uniform(np.log(0.08), np.log(0.6))) * min(size) / max(width, height))
+    zoom = min(2.5, np.exp(rng.uniform(np.log(0.08), np.log(1.0))) * min(size) / max(width, height))
     if zoom < 0.5:  # warping alone would alias
         donor = cv2.GaussianBlur(donor, (0, 0), 0.35 / zoom)
     centre = x + width / 2, y + height / 2
     matrix: Array = cv2.getRotationMatrix2D(centre, rng.uniform(0, 360), zoom)
-    matrix[:, 2] += rng.uniform(0.2, 0.8, 2) * size - centre
+    margin = 0.2 - 0.3 * zoom * max(width, height) / min(size)  # a large one may be half in view
+    matrix[:, 2] += rng.uniform(margin, 1 - margin, 2) * size - centre
     lesion = cv2.warpAffine(donor_mask, matrix, size)
     reach = max(1, int(0.18 * zoom * max(width, height))) | 1
     weight = cv2.blur(_around_lesions(lesion, reach) * 255, (reach, reach))
