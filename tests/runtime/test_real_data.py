@@ -14,14 +14,18 @@ from tests.support.commands import frame_lines
 from tests.support.pictures import RED, close_to, contains
 
 
-@pytest.mark.parametrize(("folder", "bar"), [("kvasir-seg/test", 0.89), ("cvc-clinicdb", 0.83)])
+@pytest.mark.parametrize(("folder", "bar"), [("kvasir-seg/test", 0.89), ("cvc-clinicdb", 0.85)])
 def test_dice(data, folder, bar):
     assert edgegastro.evaluate(data / folder).dice >= bar
 
 
 def test_few_lesion_free_images_are_marked_and_not_for_their_camera(data):
-    assert edgegastro.evaluate(data / "cp-child/val/no-polyp").marked_share <= 0.1
-    assert edgegastro.evaluate(data / "cp-child/val/polyp").marked_share >= 0.8
+    assert edgegastro.evaluate(data / "cp-child/val/no-polyp").marked_share <= 0.02
+    assert edgegastro.evaluate(data / "cp-child/val/polyp").marked_share >= 0.92
+
+
+def test_gastric_polyps_are_found(data):
+    assert edgegastro.evaluate(data / "gastric-polyps/val").boxes["f1"] >= 0.85
 
 
 def test_the_polyp_of_a_real_clip_is_marked(data):
