@@ -42,7 +42,8 @@ def test_bad_stills_are_named():
 
 def test_predict_writes_the_segmenters_masks(segment):
     save("in/a.png", mucosa())
-    edgegastro.predict(["in", save("b.png", mucosa(False, (300, 200)))], "out")
+    given = ["in", save("b.png", mucosa(False, (300, 200)))]
+    edgegastro.predict(given, "out", backend=segment.backend.name)
     found, clear = (np.asarray(Image.open(f"out/{stem}.png")) for stem in "ab")
     assert found.any() and np.array_equal(found, segment(mucosa()).mask * 255)
     assert clear.shape == (200, 300) and not clear.any()

@@ -47,8 +47,8 @@ def run(request, tmp_path_factory):
         write_dataset(folder / "set" / part, 8)
     name = "mobilenetv3_small_050" if request.param == "lite" else "swin_narrow"
     (folder / "recipe.toml").write_text(
-        'base = "dual-branch"\ninput_size = [64, 64]\npretrained = false\nepochs = 40\n'
-        "batch_size = 4\nvalidate_every = 40\nlearning_rate = 8e-3\n"
+        'base = "dual-branch"\ninput_size = [64, 64]\npretrained = false\nepochs = 80\n'
+        "batch_size = 4\nvalidate_every = 20\nlearning_rate = 5e-3\n"
         "encoder_learning_rate = 2e-3\n"
         f'[network]\narchitecture = "{request.param}"\nencoder = "{name}"\n'
     )
@@ -60,7 +60,7 @@ def run(request, tmp_path_factory):
 
 class TestEveryArchitecture:
     def test_it_learns_a_tiny_set(self, run):
-        assert run.manifest.provenance["validation"]["dice"] > 0.65
+        assert run.manifest.provenance["validation"]["dice"] > 0.75
 
     def test_saved_weights_score_as_they_did_in_training(self, run):
         scores = edgegastro.evaluate(run.folder.parent / "set/val", model=run.folder)
