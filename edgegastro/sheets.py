@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from edgegastro.aliases import Array
+from edgegastro.aliases import Array, Rgb
 from edgegastro.field_of_view import FieldOfView
 from edgegastro.images import encode_png
 from edgegastro.preprocess import matching_mask, model_input
@@ -16,7 +16,6 @@ TILE = (288, 256)
 COLUMNS = 4
 CAPTION, HEADING, GAP = 22, 32, 4
 INK, PAPER = (230, 230, 230), (24, 24, 24)
-Rgb = tuple[int, int, int]
 
 
 def tile_of(picture: Array, view: FieldOfView) -> Array:

@@ -8,7 +8,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from edgegastro.aliases import Array, Size
+from edgegastro.aliases import Array, Rgb, Size
 from edgegastro.errors import InputError
 from edgegastro.field_of_view import FieldOfView
 from edgegastro.live.label import GREY, place_label, render_label, stamp
@@ -20,7 +20,6 @@ from edgegastro.video.frame import Frame, Picture, as_frame
 
 OUTLINE, BLACK = (0, 255, 96), (0, 0, 0)  # green is the colour that mucosa never has
 MARKS = ("outline", "box")
-Rgb = tuple[int, int, int]
 
 
 @dataclass(frozen=True)

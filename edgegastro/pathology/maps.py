@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from edgegastro.aliases import Array, Size
+from edgegastro.aliases import Array, Rgb, Size
 from edgegastro.images import encode_png
 from edgegastro.pathology.slide_file import Cell
 from edgegastro.records import to_json
-from edgegastro.sheets import INK, PAPER, Rgb
+from edgegastro.sheets import INK, PAPER
 from edgegastro.spreadsheets import encode_csv
 
 PALETTE = [

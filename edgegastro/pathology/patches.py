@@ -9,10 +9,16 @@ from PIL import Image
 
 from edgegastro.aliases import Array, PathLike
 from edgegastro.datasets.sample import Sample
+from edgegastro.errors import InputError
 from edgegastro.images import load_image, to_rgb
 from edgegastro.manifest import MACENKO, Manifest
 from edgegastro.pathology.stain import PATCHES_FOR_A_SLIDE, Stain
 from edgegastro.video.shrink import smooth_resize
+
+
+def check_mpp(mpp: float | None) -> None:
+    if mpp is not None and not 0.02 <= mpp <= 50:
+        raise InputError(f"--mpp must be from 0.02 to 50 µm a pixel; got {mpp}")
 
 
 def read_patch(path: PathLike) -> Array:

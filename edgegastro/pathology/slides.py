@@ -17,7 +17,7 @@ from edgegastro.manifest import MACENKO
 from edgegastro.parallel import map_in_order
 from edgegastro.pathology.classifier import Classifier
 from edgegastro.pathology.maps import SlideMap
-from edgegastro.pathology.patches import spread_over
+from edgegastro.pathology.patches import check_mpp, spread_over
 from edgegastro.pathology.slide_file import Cell, SlideFile
 from edgegastro.pathology.stain import Stain
 
@@ -35,8 +35,9 @@ class Cutting:
     min_tissue: float
 
     def __post_init__(self) -> None:
-        if not (0 < self.microns <= 2000 and (self.mpp is None or 0.02 <= self.mpp <= 50)):
-            raise InputError("--mpp must be from 0.02 to 50 µm a pixel, and a patch up to 2000 µm")
+        check_mpp(self.mpp)
+        if not 0 < self.microns <= 2000:
+            raise InputError(f"a patch must be above 0 and up to 2000 µm wide; got {self.microns}")
         if not 0 <= self.min_tissue <= 1:
             raise InputError(f"--min-tissue is a share from 0 to 1; got {self.min_tissue}")
 

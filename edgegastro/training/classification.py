@@ -16,6 +16,7 @@ from edgegastro.errors import InputError, first_few
 from edgegastro.evaluation.classes import score_classes
 from edgegastro.manifest import MACENKO, Manifest
 from edgegastro.networks.base import PictureNetwork
+from edgegastro.pathology.patches import check_mpp
 from edgegastro.pathology.tissue import tissue_share
 from edgegastro.references import Infer
 from edgegastro.training.data.patches import PatchExamples, cached_patch
@@ -28,8 +29,7 @@ log = logging.getLogger(__name__)
 
 class Classification(Problem):
     def __init__(self, recipe: ClassificationRecipe, split: Split, mpp: float | None) -> None:
-        if mpp is not None and not 0.02 <= mpp <= 50:
-            raise InputError(f"--mpp must be from 0.02 to 50 µm a pixel; got {mpp}")
+        check_mpp(mpp)
         cached_patch.cache_clear()
         widths, shares = zip(*read_all([*split.train, *split.validation], _measure), strict=True)
         if mpp and len(set(widths)) > 1:
