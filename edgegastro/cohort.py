@@ -10,6 +10,7 @@ from edgegastro.aliases import PathLike, Progress, no_progress
 from edgegastro.datasets.folders import by_stem
 from edgegastro.errors import EdgeGastroError, InputError, OutputError, one_line, require_extra
 from edgegastro.files import as_paths, check_outputs, write_atomically
+from edgegastro.images import visible_entries
 from edgegastro.records import from_json, to_json
 
 FORMAT_VERSION = 1
@@ -96,7 +97,7 @@ def find_inputs(given: PathLike | Sequence[PathLike], suffixes: Collection[str])
     """Files as they are given, and those of a kind in any folders."""
     found = []
     for path in as_paths(given):
-        inside = sorted(path.glob("[!.]*")) if path.is_dir() else []
+        inside = visible_entries(path) if path.is_dir() else []
         inside = [file for file in inside if file.suffix.lower() in suffixes]
         if path.is_dir() and not inside:
             raise InputError(f"{path} has no file that ends in {', '.join(sorted(suffixes))}")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from edgegastro.cli.shared import PATH, Command
-from edgegastro.errors import BackendError, OutputError
+from edgegastro.errors import OutputError
 from edgegastro.live.overlay import MARKS, Style
 from edgegastro.live.results import State, Summary
 
@@ -71,8 +71,7 @@ def finish(summary: Summary) -> None:
         click.echo(f"Reconnected {summary.reconnections} times")
     if summary.sink_errors:
         raise OutputError("; ".join(summary.sink_errors.values()))
-    if summary.last_error:
-        raise BackendError(f"the model failed: {summary.last_error}")
+    summary.check_model()
     if late := summary.states[State.FAULT.value]:
         log.warning(
             "The model was too late for %d frames; use a faster one, or raise --max-age", late

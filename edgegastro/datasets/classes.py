@@ -45,4 +45,4 @@ def _class_folders(folder: Path) -> list[Path]:
 
 
 def _has_images(folder: Path) -> bool:
-    return any(path.suffix.lower() in SUFFIXES for path in folder.glob("[!.]*"))
+    return any(path.suffix.lower() in SUFFIXES for path in visible_entries(folder))

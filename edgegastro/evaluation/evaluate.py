@@ -10,7 +10,7 @@ from edgegastro.bundle import DEFAULT_MODEL, Bundle, open_bundle
 from edgegastro.datasets.folders import lesion_free_samples
 from edgegastro.datasets.sample import Sample
 from edgegastro.datasets.split import listed_parts, read_split
-from edgegastro.errors import BackendError, InputError, OutputError
+from edgegastro.errors import InputError, OutputError
 from edgegastro.evaluation.classes import ClassScores, with_model_labels
 from edgegastro.evaluation.confusion_matrix import draw_confusion
 from edgegastro.evaluation.scoring import AnyScores, samples_for, score_backend
@@ -94,8 +94,7 @@ def evaluate_video(
     seen: list[Seen] = []
     sinks = [lambda result, frame: seen.append((result.time, result.lesions))]
     summary = stream_video(video, model=bundle, backend=backend, sinks=sinks, progress=progress)
-    if summary.last_error:
-        raise BackendError(f"the model failed: {summary.last_error}")
+    summary.check_model()
     scores = score_video(seen, boxes)
     if json_file:
         write_atomically(Path(json_file), to_json(scores))

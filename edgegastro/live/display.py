@@ -91,8 +91,10 @@ class Display(Relay):
         notes += ["Recording"] * (self._recording and not failed)
         notes += ["Still taken"] * (monotonic() - self._still_at < NOTE_SECONDS)
         style = replace(self._style, note=" · ".join(notes))
-        shown = replace(result, lesions=[]) if self._hidden else result
-        self._window.show(draw_overlay(frame, shown, style=style))
+        self._window.show(draw_overlay(frame, self._visible(result), style=style))
+
+    def _visible(self, result: StreamResult) -> StreamResult:
+        return replace(result, lesions=[]) if self._hidden else result
 
     def _take_keys(self) -> None:
         for key in self._window.keys():  # noqa: SIM118
@@ -110,5 +112,5 @@ class Display(Relay):
                 self._window.toggle_full_screen()
             elif key == "s" and self._last and not self._is_blank:
                 result, frame = self._last
-                self._stills(replace(result, lesions=[]) if self._hidden else result, frame)
+                self._stills(self._visible(result), frame)
                 self._still_at = monotonic()

@@ -7,7 +7,6 @@ from pathlib import Path
 from edgegastro.aliases import PathLike, Progress, no_progress
 from edgegastro.bundle import DEFAULT_MODEL, open_bundle
 from edgegastro.cohort import Cohort, Job, find_inputs, run_cohort
-from edgegastro.errors import BackendError
 from edgegastro.live.session import stream_video
 
 VIDEO_SUFFIXES = {".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ts", ".wmv"}
@@ -45,6 +44,5 @@ def _analyse(model: Path, backend: str, job: Job, progress: Progress) -> dict[st
         overwrite=True,  # the job has checked
         progress=progress,
     )
-    if summary.last_error:
-        raise BackendError(f"the model failed: {summary.last_error}")
+    summary.check_model()
     return summary.as_dict()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Literal
 
+from edgegastro.errors import BackendError
 from edgegastro.lesions import Lesion, Result
 
 
@@ -68,6 +69,11 @@ class Summary:
             key: dict(value) if isinstance(value, dict) else value
             for key, value in vars(self).items()
         }
+
+    def check_model(self) -> None:
+        """Raise if the model failed on any frame."""
+        if self.last_error:
+            raise BackendError(f"the model failed: {self.last_error}")
 
     def add(self, result: StreamResult) -> None:
         self.frames += 1
