@@ -16,9 +16,11 @@ from edgegastro.networks.base import PictureNetwork
 from edgegastro.networks.dual_branch import DualBranch, SingleBranch
 from edgegastro.networks.histology import Hybrid
 from edgegastro.networks.lite import Lite
+from edgegastro.networks.vit import Vit
 
 ARCHITECTURES: dict[str, Callable[..., PictureNetwork]] = {
     "lite": Lite,
+    "vit": Vit,
     "hybrid": Hybrid,
     "dual-branch": partial(DualBranch, dfa=True),
     "fusion": partial(DualBranch, dfa=False),

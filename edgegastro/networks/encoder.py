@@ -66,6 +66,24 @@ class Encoder(_Normalising):
         return [norm(tokens).permute(0, 3, 1, 2) for norm, tokens in pairs]
 
 
+class TokenEncoder(_Normalising):
+    """A plain vision Transformer from timm. It gives three maps at 1/16, the deepest last."""
+
+    def __init__(self, name: str, input_size: Size, *, pretrained: bool) -> None:
+        features = _create(name, input_size, pretrained, num_classes=0, patch_size=16)
+        if type(features).__name__ != "VisionTransformer":
+            raise ModelError(f"{name} is not a plain vision Transformer; choose another encoder")
+        super().__init__(features.pretrained_cfg["mean"], features.pretrained_cfg["std"])
+        depth = len(features.blocks)
+        self.features, self.channels = features, [features.embed_dim] * 3
+        self.tapped = [depth // 2 - 1, depth * 3 // 4 - 1, depth - 1]
+
+    def forward(self, pictures: Tensor) -> list[Tensor]:
+        return self.features.forward_intermediates(
+            self.normalised(pictures), self.tapped, norm=True, intermediates_only=True
+        )
+
+
 class Backbone(_Normalising):
     """Any timm network up to its last map, whose channels, rows and columns are `shape`."""
 

@@ -1,4 +1,4 @@
-"""Two remedies for slow training on a CPU. Neither changes a result."""
+"""Remedies for slow training on a CPU. None changes a result beyond rounding."""
 
 import ctypes
 import platform
@@ -6,9 +6,13 @@ from itertools import product
 from typing import Any
 
 import torch
+from timm.layers.attention import Attention
+from timm.models._efficientnet_blocks import SqueezeExcite
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.grad import conv2d_weight
+
+from edgegastro.parallel import has_bfloat16
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
@@ -60,18 +64,32 @@ class _QuickDepthwise(nn.Conv2d):
         return _Depthwise.apply(input, self.weight.to(input.dtype), self.stride[0])
 
 
-def speed_up_depthwise(network: nn.Module) -> None:
+class _QuickSqueezeExcite(SqueezeExcite):
+    def forward(self, x: Tensor) -> Tensor:
+        # The gradient of `mean` comes channels-first, and adding it to the other one is slow.
+        whole = x.sum((2, 3), keepdim=True) / (x.shape[2] * x.shape[3])
+        return x * self.gate(self.conv_expand(self.act1(self.conv_reduce(whole))))
+
+
+def speed_up_layers(network: nn.Module) -> None:
     """Switch the slow layers in place; their weights keep their names."""
     for layer in network.modules():
-        if type(layer) is not nn.Conv2d:
-            continue
-        kernel, stride = layer.kernel_size[0], layer.stride[0]
-        is_plain_depthwise = (
-            layer.groups == layer.in_channels == layer.out_channels
-            and (layer.kernel_size, layer.stride) == ((kernel, kernel), (stride, stride))
-            and (layer.padding, layer.dilation) == ((kernel // 2, kernel // 2), (1, 1))
-            and layer.bias is None
-            and kernel in (3, 5, 7)
-        )
-        if is_plain_depthwise and (kernel > 3 or stride > 1):
+        if type(layer) is nn.Conv2d and _is_slow_depthwise(layer):
             layer.__class__ = _QuickDepthwise
+        elif type(layer) is SqueezeExcite:
+            layer.__class__ = _QuickSqueezeExcite
+        elif isinstance(layer, Attention) and has_bfloat16():
+            # The fused kernel gains nothing from bfloat16, and plain products do.
+            layer.fused_attn = False  # type: ignore[misc]
+
+
+def _is_slow_depthwise(layer: nn.Conv2d) -> bool:
+    kernel, stride = layer.kernel_size[0], layer.stride[0]
+    return (
+        layer.groups == layer.in_channels == layer.out_channels
+        and (layer.kernel_size, layer.stride) == ((kernel, kernel), (stride, stride))
+        and (layer.padding, layer.dilation) == ((kernel // 2, kernel // 2), (1, 1))
+        and layer.bias is None
+        and kernel in (3, 5, 7)
+        and (kernel > 3 or stride > 1)
+    )

@@ -44,6 +44,7 @@ class _Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field
     validate_every: Count
     patience: Count
     pretrained: bool
+    train_from: str
     share_of_start: Annotated[float, Meta(ge=0, lt=1)]
     network: Network
 
@@ -54,6 +55,8 @@ class SegmentationRecipe(_Recipe, frozen=True, tag="segmentation"):
     min_area: Share
     entropy_weight: Weight
     iou_weight: Weight
+    teacher_weight: Weight
+    feature_weight: Weight
     head_weights: HeadWeights
     augmentation: Literal["paper", "cameras"]
     lesion_free_share: Probability

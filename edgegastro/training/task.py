@@ -9,7 +9,9 @@ import lightning
 import torch
 from torch import Tensor
 
+from edgegastro.errors import InputError, OutputError
 from edgegastro.networks.base import PictureNetwork
+from edgegastro.training.distillation import Distillation
 from edgegastro.training.problem import Problem
 from edgegastro.training.recipe import Recipe
 
@@ -22,10 +24,19 @@ class Optimisation(lightning.LightningModule):
     """Trains `network`. `averaged` follows it."""
 
     def __init__(
-        self, network: PictureNetwork, problem: Problem, recipe: Recipe, steps: int
+        self,
+        network: PictureNetwork,
+        problem: Problem,
+        recipe: Recipe,
+        steps: int,
+        distillation: Distillation | None,
     ) -> None:
         super().__init__()
         self.network, self.problem, self.recipe, self.steps = network, problem, recipe, steps
+        self.distillation = distillation
+        self._teacher = distillation and distillation.teacher_sha256
+        if recipe.train_from:
+            _freeze_before(network, recipe.train_from)
         self.averaged = copy.deepcopy(network).requires_grad_(False)
         self._start = copy.deepcopy(network.state_dict()) if recipe.share_of_start else None
 
@@ -36,9 +47,19 @@ class Optimisation(lightning.LightningModule):
             _blend(network.state_dict(), self._start, self.recipe.share_of_start)
         return network
 
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["teacher"] = self._teacher
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if checkpoint.get("teacher") != self._teacher:
+            raise OutputError(
+                "this run began with another --teacher; repeat its command to resume it, "
+                "or choose another --out"
+            )
+
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         pictures, targets = batch
-        loss = self.problem.loss(self.network, pictures, targets)
+        loss = (self.distillation or self.problem).loss(self.network, pictures, targets)
         self.log(
             "loss", loss, on_step=False, on_epoch=True, batch_size=len(pictures), sync_dist=True
         )
@@ -61,6 +82,8 @@ class Optimisation(lightning.LightningModule):
             rate = recipe.encoder_learning_rate if in_encoder else recipe.learning_rate
             decay = recipe.weight_decay if parameter.ndim > 1 else 0
             groups.setdefault((rate, decay), []).append(parameter)
+        if self.distillation:
+            groups.setdefault((recipe.learning_rate, 0), []).extend(self.distillation.parameters())
         optimiser = torch.optim.Adam(
             [
                 {"params": parameters, "lr": rate, "weight_decay": decay}
@@ -76,6 +99,18 @@ class Optimisation(lightning.LightningModule):
 
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, warm_up_then_cosine)
         return [optimiser], [{"scheduler": schedule, "interval": "step"}]
+
+
+def _freeze_before(network: PictureNetwork, first: str) -> None:
+    """The layers ahead of `first` keep their weights and their statistics."""
+    for name, layer in network.named_modules():
+        if name == first:
+            return
+        for parameter in layer.parameters(recurse=False):
+            parameter.requires_grad = False
+        if name and not first.startswith(f"{name}."):
+            layer.eval()
+    raise InputError(f"train_from: the network has no layer {first!r}")
 
 
 def _blend(weights: Mapping[str, Tensor], others: Mapping[str, Tensor], share: float) -> None:

@@ -20,9 +20,10 @@ from edgegastro.networks import build_network, load_network
 from edgegastro.networks.base import PictureNetwork
 from edgegastro.parallel import has_bfloat16, usable_cores
 from edgegastro.training.classification import Classification
-from edgegastro.training.cpu_speed import keep_freed_memory, speed_up_depthwise
+from edgegastro.training.cpu_speed import keep_freed_memory, speed_up_layers
 from edgegastro.training.data.batches import EpochShuffle
 from edgegastro.training.data.splitting import Splitter
+from edgegastro.training.distillation import Distillation
 from edgegastro.training.epochs import EpochKeeper, EpochReport
 from edgegastro.training.problem import Problem
 from edgegastro.training.recipe import ClassificationRecipe, Recipe, SegmentationRecipe, load_recipe
@@ -41,6 +42,7 @@ def train(
     fold: tuple[int, int] | None = None,
     mpp: float | None = None,
     init: PathLike | None = None,
+    teacher: PathLike | None = None,
     epochs: int | None = None,
     seed: int | None = None,
     devices: int = 1,
@@ -51,8 +53,8 @@ def train(
     """Train a model into the folder `out`, or resume the same run there.
 
     `init` is an earlier run to start from, or its `last.ckpt` for its last weights in place of its
-    best. `fold=(2, 5)` holds the second of five folds out for testing. `mpp` is the µm a pixel of
-    histology patches.
+    best. `teacher` is a segmenter's run to learn from, beside the labels. `fold=(2, 5)` holds the
+    second of five folds out for testing. `mpp` is the µm a pixel of histology patches.
 
     `progress` hears of each step, and `report` gets each epoch's row of `history.csv`. Of
     several processes, only the first returns the run.
@@ -74,14 +76,18 @@ def train(
         raise InputError("--lesion-free is for segmenters, and --mpp for classifiers")
     from_last = init is not None and Path(init).name == CHECKPOINT_FILE
     start = open_bundle(Path(init).parent if from_last else init) if init else None
+    teaching = open_bundle(teacher) if teacher else None
     provenance = {
         "data": [folder.resolve().name for folder in annotated + clear],
         "started_from": start
         and {"name": start.manifest.name, "sha256": start.sha256, "last": from_last},
+        "teacher": teaching and {"name": teaching.manifest.name, "sha256": teaching.sha256},
     }
     run = RunFolder(Path(out), settings, problem, provenance)
     resuming = run.checkpoint.exists()
     network = _first_network(settings, problem.model, start, from_last=from_last, resuming=resuming)
+
+    distillation = Distillation(teaching, network, settings) if teaching else None
 
     trainer = _make_trainer(settings, devices, nodes)
     on_gpu = torch.cuda.is_available()
@@ -98,10 +104,10 @@ def train(
         num_workers=usable_cores() if on_gpu else 0,
         pin_memory=on_gpu,
     )
-    task = Optimisation(network, problem, settings, len(batches) * settings.epochs)
+    task = Optimisation(network, problem, settings, len(batches) * settings.epochs, distillation)
     if not on_gpu:
         keep_freed_memory()
-        speed_up_depthwise(network)
+        speed_up_layers(network)
     if trainer.is_global_zero:
         run.claim()
     trainer.callbacks.append(EpochKeeper(run, task, progress, report))  # type: ignore[attr-defined]

@@ -9,6 +9,8 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from timm.layers import Attention
+from timm.models._efficientnet_blocks import SqueezeExcite
 
 from edgegastro import InputError, OutputError
 from edgegastro.bundle import open_bundle
@@ -16,24 +18,19 @@ from edgegastro.datasets.folders import read_samples
 from edgegastro.datasets.split import read_split
 from edgegastro.networks import load_network
 from edgegastro.training import train
-from edgegastro.training.cpu_speed import speed_up_depthwise
+from edgegastro.training.cpu_speed import speed_up_layers
 from edgegastro.training.data import geometry, scenes
 from edgegastro.training.data.batches import EpochShuffle, Examples
 from edgegastro.training.data.splitting import Splitter
 from edgegastro.training.recipe import load_recipe
+from edgegastro.training.run_folder import last_weights
 from tests.support.commands import COMMAND, run
 from tests.support.pictures import write_dataset
+from tests.support.recipes import variation
 
 
 def history(folder):
     return list(csv.DictReader(Path(folder, "history.csv").read_text().splitlines()))
-
-
-def variation(tiny, **changes):
-    lines = (tiny / "recipe.toml").read_text().splitlines()
-    kept = [line for line in lines if line.split(" =")[0] not in changes]
-    Path("changed.toml").write_text("\n".join([*(f"{k} = {v}" for k, v in changes.items()), *kept]))
-    return "changed.toml"
 
 
 def test_a_run_holds_its_recipe_split_curves_and_best_weights(trained, tiny):
@@ -196,13 +193,41 @@ def test_examples_depend_on_their_key_alone(tiny, name):
 def test_the_quick_depthwise_gradients_are_the_true_ones(kernel, stride, shape):
     plain = torch.nn.Conv2d(4, 4, kernel, stride, kernel // 2, groups=4, bias=False).double()
     quick = copy.deepcopy(plain)
-    speed_up_depthwise(quick)
+    speed_up_layers(quick)
     assert type(quick) is not type(plain)
     inputs = torch.randn(2, 4, *shape, dtype=torch.double, requires_grad=True)
     both = [
         torch.autograd.grad(m(inputs).square().sum(), [inputs, m.weight]) for m in (plain, quick)
     ]
     torch.testing.assert_close(*both)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda: SqueezeExcite(8), lambda: Attention(6, num_heads=2)],
+    ids=["squeeze", "attention"],
+)
+def test_the_other_quick_layers_give_the_same_results(make, monkeypatch):
+    monkeypatch.setattr("edgegastro.training.cpu_speed.has_bfloat16", lambda: True)
+    plain = make().double()
+    quick = copy.deepcopy(plain)
+    speed_up_layers(quick)
+    assert type(quick) is not type(plain) or quick.fused_attn != plain.fused_attn
+    inputs = torch.randn((8, 5, 6) if isinstance(plain, Attention) else (2, 8, 5, 6)).double()
+    torch.testing.assert_close(quick(inputs), plain(inputs))
+
+
+def test_layers_ahead_of_train_from_keep_their_weights_and_statistics(tiny, trained):
+    recipe = variation(tiny, epochs=2, validate_every=1, train_from='"encoder.features.blocks.2"')
+    train(recipe, tiny / "set", "run", init=trained.folder)
+    before, after = load_network(trained).state_dict(), last_weights(Path("run"))
+    names = [name for name in before if "features" in name and "tracked" not in name]
+    changed = [name for name in names if not torch.equal(before[name], after[name])]
+    assert changed[0] == "encoder.features.blocks.2.0.conv_pw.weight"
+    assert "encoder.features.blocks.2.0.bn1.running_mean" in changed
+    with pytest.raises(InputError, match="no layer 'blocks'"):
+        train(variation(tiny, train_from='"blocks"'), tiny / "set", "other")
+    assert not Path("other").exists()
 
 
 def test_fine_tuning_can_be_averaged_with_its_start(tiny, trained):
