@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
+from edgegastro.errors import InputError
+
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 MAX_CORES = 8  # beyond this, decoding and the interpreter are the limit
@@ -24,6 +26,20 @@ def has_bfloat16() -> bool:
     """Whether an x86-64 processor multiplies it natively."""
     about = Path("/proc/cpuinfo")
     return about.exists() and " avx512_bf16" in about.read_text()
+
+
+def try_in_order(
+    work: Callable[[Item], Outcome], items: Iterable[Item], lanes: int
+) -> Generator[Outcome | InputError, None, None]:
+    """`map_in_order`, where a bad input gives its error and does not stop the others."""
+
+    def attempt(item: Item) -> Outcome | InputError:
+        try:
+            return work(item)
+        except InputError as error:
+            return error
+
+    return map_in_order(attempt, items, lanes)
 
 
 def map_in_order(

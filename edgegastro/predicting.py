@@ -12,7 +12,7 @@ from edgegastro.datasets.folders import by_stem
 from edgegastro.errors import InputError
 from edgegastro.files import check_outputs, write_atomically
 from edgegastro.images import encode_png, find_images, read_image
-from edgegastro.parallel import map_in_order, usable_cores
+from edgegastro.parallel import try_in_order, usable_cores
 
 
 def predict(
@@ -35,16 +35,12 @@ def predict(
     failures = []
     with open_backend(bundle, backend, lanes=usable_cores()) as busy:
 
-        def write_mask(image: Path) -> str | None:
-            try:
-                result = busy.detect(read_image(image))
-            except InputError as error:
-                return str(error)
-            write_atomically(masks[image], encode_png(result.mask * np.uint8(255)), sync=False)
-            return None
+        def write_mask(image: Path) -> None:
+            mask = busy.detect(read_image(image)).mask
+            write_atomically(masks[image], encode_png(mask * np.uint8(255)), sync=False)
 
-        for done, failure in enumerate(map_in_order(write_mask, masks, busy.lanes), 1):
-            failures += [failure] if failure else []
+        for done, failure in enumerate(try_in_order(write_mask, masks, busy.lanes), 1):
+            failures += [str(failure)] if failure else []
             progress(done, len(masks))
     if failures:
         raise InputError(

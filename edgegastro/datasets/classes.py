@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from edgegastro.datasets.sample import Sample
+from edgegastro.datasets.split import PARTS
 from edgegastro.datasets.tables import read_groups
 from edgegastro.errors import InputError, first_few
 from edgegastro.images import SUFFIXES, images_under, visible_entries
@@ -24,7 +25,7 @@ def class_samples(folder: Path) -> list[Sample]:
 
 
 def _is_part(folder: Path) -> bool:
-    return folder.name.lower() in ("train", "val", "valid", "validation", "test")
+    return folder.name.lower() in PARTS
 
 
 def _class_folders(folder: Path) -> list[Path]:

@@ -14,7 +14,7 @@ from edgegastro.closing import Closing
 from edgegastro.errors import InputError, first_few
 from edgegastro.files import check_outputs, write_atomically
 from edgegastro.images import find_images
-from edgegastro.parallel import map_in_order, usable_cores
+from edgegastro.parallel import map_in_order, try_in_order, usable_cores
 from edgegastro.pathology.patches import patch_input, read_patch
 from edgegastro.pathology.stain import Stain
 from edgegastro.pathology.tissue import MIN_TISSUE, tissue_share
@@ -81,14 +81,11 @@ def classify(
     results, failures, bare = {}, [], []
     with Classifier(bundle, backend) as classifier:
 
-        def look(path: Path) -> tuple[Classified, float] | InputError:
-            try:
-                patch = read_patch(path)
-            except InputError as error:
-                return error
+        def look(path: Path) -> tuple[Classified, float]:
+            patch = read_patch(path)
             return classifier(patch), tissue_share(patch)
 
-        outcomes = map_in_order(look, paths, classifier.backend.lanes)
+        outcomes = try_in_order(look, paths, classifier.backend.lanes)
         for done, (path, outcome) in enumerate(zip(paths, outcomes, strict=True), 1):
             if isinstance(outcome, InputError):
                 failures.append(outcome)

@@ -11,7 +11,7 @@ from edgegastro.datasets.split import Split
 from edgegastro.errors import InputError
 from edgegastro.manifest import Manifest
 from edgegastro.networks.base import PictureNetwork
-from edgegastro.parallel import map_in_order, usable_cores
+from edgegastro.parallel import try_in_order, usable_cores
 from edgegastro.references import Infer
 
 Reading = TypeVar("Reading")
@@ -34,14 +34,7 @@ class Problem(ABC):
 
 def read_all(samples: Sequence[Sample], read: Callable[[Sample], Reading]) -> list[Reading]:
     """Name every bad file now, not hours into a run."""
-
-    def attempt(sample: Sample) -> Reading | InputError:
-        try:
-            return read(sample)
-        except InputError as error:
-            return error
-
-    outcomes = list(map_in_order(attempt, samples, usable_cores()))
+    outcomes = list(try_in_order(read, samples, usable_cores()))
     if problems := [str(one) for one in outcomes if isinstance(one, InputError)]:
         raise InputError(
             f"{len(problems)} of {len(samples)} images are unusable: {'; '.join(problems)}"

@@ -102,6 +102,13 @@ def test_another_run_or_folder_is_never_overwritten(tiny, trained):
         train(tiny / "recipe.toml", tiny / "set", tiny / "clear")
 
 
+def test_a_set_may_spell_its_parts_out():
+    write_dataset("set/Training", 4)
+    write_dataset("set/Validation", 3)
+    split = Splitter(0, 0.1, 0, None, True).split([Path("set")], read_samples)
+    assert (len(split.train), len(split.validation)) == (4, 3)
+
+
 def test_every_unreadable_file_is_named_before_training(tiny):
     write_dataset("set", 4)
     for name in ("images/1.png", "masks/3.png"):

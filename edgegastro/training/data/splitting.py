@@ -9,7 +9,7 @@ import numpy as np
 
 from edgegastro.datasets.folders import subfolder
 from edgegastro.datasets.sample import Sample
-from edgegastro.datasets.split import Split, listed_parts
+from edgegastro.datasets.split import PARTS, Split, listed_parts
 from edgegastro.datasets.tables import read_groups
 from edgegastro.errors import InputError
 
@@ -38,9 +38,9 @@ class Splitter:
         return Split(parts["train"], parts["val"], parts["test"])
 
     def _split_folder(self, folder: Path, read: Reader) -> Split:
-        train_folder = subfolder(folder, "train")
+        train_folder = _part(folder, "train")
         samples = read(train_folder or folder)
-        validation_folder = train_folder and subfolder(folder, "val", "valid", "validation")
+        validation_folder = train_folder and _part(folder, "val")
         if validation_folder and not self.fold:
             return Split(samples, read(validation_folder))
         groups = read_groups([train_folder or folder, folder], samples)
@@ -51,7 +51,7 @@ class Splitter:
             test = folds.pop(self.fold[0] - 1)
             samples = [sample for fold in folds for sample in fold]
         held = [self.validation_share]
-        if self.test_share and not (self.fold or subfolder(folder, "test")):
+        if self.test_share and not (self.fold or _part(folder, "test")):
             held.append(self.test_share)
         train, validation, *rest = self._deal(samples, [1 - sum(held), *held], folder)
         return Split(train, validation, rest[0] if rest else test)
@@ -83,3 +83,7 @@ class Splitter:
         return [
             [samples[at] for at in np.flatnonzero(homes == part)] for part in range(len(shares))
         ]
+
+
+def _part(folder: Path, part: str) -> Path | None:
+    return subfolder(folder, *(name for name in PARTS if PARTS[name] == part))
