@@ -23,13 +23,17 @@ gpu-check:
 	$(PYTHON) -m benchmarks.gpu_check build/gpu-check.json
 
 # These retrain the bundled models. EDGEGASTRO_DATA names the folder of data sets.
-polyp: DATA = --data $(EDGEGASTRO_DATA)/kvasir-seg --data $(EDGEGASTRO_DATA)/gastric-polyps \
-  --lesion-free $(EDGEGASTRO_DATA)/cp-child/train/no-polyp
+polyp: TRAIN = $(DEV)/bin/edgegastro train --data $(EDGEGASTRO_DATA)/kvasir-seg \
+  --data $(EDGEGASTRO_DATA)/gastric-polyps --lesion-free $(EDGEGASTRO_DATA)/cp-child/train/no-polyp
 polyp: $(DEV)/installed
-	$(DEV)/bin/edgegastro train lite $(DATA) --out runs/polyp
-	$(DEV)/bin/edgegastro train examples/anneal.toml $(DATA) --init runs/polyp/last.ckpt --out runs/polyp-annealed
-	$(DEV)/bin/edgegastro train examples/finish.toml $(DATA) --init runs/polyp-annealed/last.ckpt --out runs/polyp-finished
-	$(DEV)/bin/edgegastro export runs/polyp-finished --out edgegastro/assets/polyp --overwrite \
+	$(TRAIN) lite --out runs/polyp-1
+	$(TRAIN) examples/polyp/2-anneal.toml --init runs/polyp-1/last.ckpt --out runs/polyp-2
+	$(TRAIN) examples/polyp/3-close-ups.toml --init runs/polyp-2/last.ckpt --out runs/polyp-3
+	$(TRAIN) examples/polyp/4-longer.toml --init runs/polyp-3 --out runs/polyp-4
+	$(TRAIN) examples/polyp/teacher.toml --out runs/teacher
+	$(TRAIN) examples/polyp/5-distil.toml --init runs/polyp-4/last.ckpt --out runs/polyp-5 \
+	  --teacher runs/teacher --teacher runs/polyp-3 --devices 2
+	$(DEV)/bin/edgegastro export runs/polyp-5 --out edgegastro/assets/polyp --overwrite \
 	  --name polyp --precision fp16 --terms "For research and education only; see TERMS.md."
 
 colorectal-tissue: DATA = $(EDGEGASTRO_DATA)/crc-histology

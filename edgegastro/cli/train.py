@@ -28,7 +28,13 @@ from edgegastro.cli import shared
     metavar="RUN",
     help="Start from a run's best weights, or from its last.ckpt.",
 )
-@click.option("--teacher", type=shared.PATH, metavar="RUN", help="Also learn from this segmenter.")
+@click.option(
+    "--teacher",
+    multiple=True,
+    type=shared.PATH,
+    metavar="RUN",
+    help="Also learn from this segmenter. May be repeated.",
+)
 @click.option("--fold", metavar="I/K", help="Hold out the Ith of K folds as the test part.")
 @click.option("--mpp", type=float, help="µm a pixel of histology patches; `slide` needs it.")
 @click.option("--devices", default=1, help="GPUs, or CPU processes, on each machine.")

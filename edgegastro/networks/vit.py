@@ -1,4 +1,4 @@
-"""A slow segmenter on a plain vision Transformer. It generalises well, so it makes a teacher."""
+"""A slow segmenter on a plain vision Transformer. It is meant as a teacher."""
 
 import torch
 from torch import Tensor, nn

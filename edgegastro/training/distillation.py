@@ -1,13 +1,13 @@
-"""Learning from a slower and better segmenter, which sees each augmented picture too."""
+"""Learning from other segmenters, which see each augmented picture too."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edgegastro.bundle import Bundle
+from edgegastro.bundle import TORCH_VARIANT, Bundle
 from edgegastro.errors import InputError
 from edgegastro.networks import load_network
 from edgegastro.networks.base import PictureNetwork
@@ -20,44 +20,62 @@ TEMPERATURE = 2.0  # softens the logits, so that "almost a lesion" is taught as 
 
 
 class Distillation(nn.Module):
-    """The loss with a teacher. Its weights translate the student's features to the teacher's."""
+    """The loss with teachers. Their logits are averaged, and the first also lends its features.
 
-    def __init__(self, run: Bundle, student: PictureNetwork, recipe: Recipe) -> None:
+    Its own weights translate the student's features into those.
+    """
+
+    def __init__(self, runs: Sequence[Bundle], student: PictureNetwork, recipe: Recipe) -> None:
         super().__init__()
-        if run.manifest.classifies or not isinstance(recipe, SegmentationRecipe):
-            raise InputError("--teacher is for segmenters, and must be one")
-        if run.manifest.input_size != recipe.input_size:
-            raise InputError(f"the teacher {run.folder} has another input size than this recipe")
-        teacher = load_network(run).to(memory_format=torch.channels_last)
-        if not torch.cuda.is_available():
-            speed_up_layers(teacher)
-        self.recipe, self.teacher_sha256 = recipe, run.sha256
-        self._teacher = (teacher,)  # in a tuple, it is neither trained nor saved
+        if not isinstance(recipe, SegmentationRecipe):
+            raise InputError("--teacher is for segmenters")
+        self.recipe = recipe
+        self.teacher_hashes = [run.variant_hash(TORCH_VARIANT) for run in runs]
+        # In a plain list, they are neither trained nor saved.
+        self._teachers = [_load_teacher(run, recipe) for run in runs]
         self.translate = nn.ModuleList(
-            nn.Conv2d(channels, _encoder(teacher).channels[-1], 1)
+            nn.Conv2d(channels, _encoder(self._teachers[0]).channels[-1], 1)
             for channels in _encoder(student).channels[-2:]
-        )
+        ).to(memory_format=torch.channels_last)
+        for weight in self.translate.parameters():
+            nn.init.zeros_(weight)  # a random start would shake up a trained student
 
     def loss(self, network: PictureNetwork, pictures: Tensor, targets: Tensor) -> Tensor:
-        teacher = self._teacher[0].to(pictures.device)
-        with torch.no_grad(), _encoded(teacher) as taught_maps:
-            taught = _resized(teacher(pictures), targets)
+        taught, wanted = self._ask_teachers(pictures)
+        taught = _resized(taught, targets)
         with _encoded(network) as maps:
             heads = network.heads(pictures)
 
         sure, possible = targets.chunk(2, dim=1)
-        outlined = sure.lerp(
-            possible, taught.sigmoid()
-        )  # the teacher outlines what boxes leave open
+        # The teachers outline what a box leaves open.
+        outlined = sure.lerp(possible, taught.sigmoid())
         labels = segmentation_loss(heads, outlined.repeat(1, 2, 1, 1), self.recipe)
         logits = TEMPERATURE**2 * functional.binary_cross_entropy_with_logits(
             _resized(heads["main"], targets) / TEMPERATURE, (taught / TEMPERATURE).sigmoid()
         )
-        wanted = functional.batch_norm(taught_maps[-1].float(), None, None, training=True)
-        pairs = zip(self.translate, maps[-2:], strict=True)
+        pairs = zip(self.translate, map(_standardised, maps[-2:]), strict=True)
         translated = torch.stack([_resized(layer(one), wanted) for layer, one in pairs]).sum(0)
         features = functional.mse_loss(translated, wanted)
         return labels + self.recipe.teacher_weight * logits + self.recipe.feature_weight * features
+
+    @torch.no_grad()
+    def _ask_teachers(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        """They see the pictures upside down, so that a student cannot copy their quirks."""
+        turned = pictures.flip(1, 2)
+        with _encoded(self._teachers[0]) as maps:
+            logits = [teacher.to(turned.device)(turned).float() for teacher in self._teachers]
+        return torch.stack([_resized(one, logits[0]) for one in logits]).mean(0).flip(
+            2, 3
+        ), _standardised(maps[-1]).flip(2, 3)
+
+
+def _load_teacher(run: Bundle, recipe: Recipe) -> PictureNetwork:
+    if run.manifest.classifies or run.manifest.input_size != recipe.input_size:
+        raise InputError(f"the teacher {run.folder} has another input size or task than the recipe")
+    teacher = load_network(run).to(memory_format=torch.channels_last)
+    if not torch.cuda.is_available():
+        speed_up_layers(teacher)
+    return teacher
 
 
 def _encoder(network: PictureNetwork) -> Encoder | TokenEncoder:
@@ -73,6 +91,10 @@ def _encoded(network: PictureNetwork) -> Iterator[list[Tensor]]:
     maps: list[Tensor] = []
     with _encoder(network).register_forward_hook(lambda _, __, output: maps.extend(output)):
         yield maps
+
+
+def _standardised(maps: Tensor) -> Tensor:
+    return functional.batch_norm(maps.float(), None, None, training=True)
 
 
 def _resized(maps: Tensor, like: Tensor) -> Tensor:

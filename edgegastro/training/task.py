@@ -34,7 +34,7 @@ class Optimisation(lightning.LightningModule):
         super().__init__()
         self.network, self.problem, self.recipe, self.steps = network, problem, recipe, steps
         self.distillation = distillation
-        self._teacher = distillation and distillation.teacher_sha256
+        self._teachers = distillation.teacher_hashes if distillation else []
         if recipe.train_from:
             _freeze_before(network, recipe.train_from)
         self.averaged = copy.deepcopy(network).requires_grad_(False)
@@ -48,10 +48,10 @@ class Optimisation(lightning.LightningModule):
         return network
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["teacher"] = self._teacher
+        checkpoint["teachers"] = self._teachers
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if checkpoint.get("teacher") != self._teacher:
+        if checkpoint.get("teachers", []) != self._teachers:
             raise OutputError(
                 "this run began with another --teacher; repeat its command to resume it, "
                 "or choose another --out"

@@ -1,5 +1,6 @@
 """`train`: from a recipe and folders of images to a run."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from edgegastro.aliases import PathLike, Progress, no_progress
 from edgegastro.bundle import Bundle, open_bundle
 from edgegastro.datasets.classes import class_samples
 from edgegastro.datasets.folders import annotated_samples, lesion_free_samples
+from edgegastro.datasets.split import Split, read_split
 from edgegastro.errors import InputError
 from edgegastro.files import as_paths
 from edgegastro.manifest import Manifest
@@ -31,6 +33,8 @@ from edgegastro.training.run_folder import CHECKPOINT_FILE, RunFolder, last_weig
 from edgegastro.training.segmentation import Segmentation
 from edgegastro.training.task import Optimisation
 
+log = logging.getLogger(__name__)
+
 
 def train(
     recipe: PathLike,
@@ -42,7 +46,7 @@ def train(
     fold: tuple[int, int] | None = None,
     mpp: float | None = None,
     init: PathLike | None = None,
-    teacher: PathLike | None = None,
+    teacher: PathLike | Sequence[PathLike] = (),
     epochs: int | None = None,
     seed: int | None = None,
     devices: int = 1,
@@ -53,7 +57,7 @@ def train(
     """Train a model into the folder `out`, or resume the same run there.
 
     `init` is an earlier run to start from, or its `last.ckpt` for its last weights in place of its
-    best. `teacher` is a segmenter's run to learn from, beside the labels. `fold=(2, 5)` holds the
+    best. `teacher` is one or more runs to learn from, beside the labels. `fold=(2, 5)` holds the
     second of five folds out for testing. `mpp` is the µm a pixel of histology patches.
 
     `progress` hears of each step, and `report` gets each epoch's row of `history.csv`. Of
@@ -76,18 +80,18 @@ def train(
         raise InputError("--lesion-free is for segmenters, and --mpp for classifiers")
     from_last = init is not None and Path(init).name == CHECKPOINT_FILE
     start = open_bundle(Path(init).parent if from_last else init) if init else None
-    teaching = open_bundle(teacher) if teacher else None
+    teachers = [open_bundle(folder) for folder in as_paths(teacher)]
     provenance = {
         "data": [folder.resolve().name for folder in annotated + clear],
         "started_from": start
         and {"name": start.manifest.name, "sha256": start.sha256, "last": from_last},
-        "teacher": teaching and {"name": teaching.manifest.name, "sha256": teaching.sha256},
+        "teachers": [{"name": one.manifest.name, "sha256": one.sha256} for one in teachers],
     }
     run = RunFolder(Path(out), settings, problem, provenance)
     resuming = run.checkpoint.exists()
     network = _first_network(settings, problem.model, start, from_last=from_last, resuming=resuming)
 
-    distillation = Distillation(teaching, network, settings) if teaching else None
+    distillation = Distillation(teachers, network, settings) if teachers else None
 
     trainer = _make_trainer(settings, devices, nodes)
     on_gpu = torch.cuda.is_available()
@@ -110,9 +114,21 @@ def train(
         speed_up_layers(network)
     if trainer.is_global_zero:
         run.claim()
+        _warn_of_seen_images(problem.split, [start, *teachers] if start else teachers)
     trainer.callbacks.append(EpochKeeper(run, task, progress, report))  # type: ignore[attr-defined]
     trainer.fit(task, batches, ckpt_path=run.checkpoint if resuming else None, weights_only=True)
     return open_bundle(run.path) if trainer.is_global_zero else None
+
+
+def _warn_of_seen_images(split: Split, earlier: Sequence[Bundle]) -> None:
+    held_out = {sample.image.absolute() for sample in split.validation + split.test}
+    for run in earlier:
+        if seen := sum(sample.image in held_out for sample in read_split(run.folder).train):
+            log.warning(
+                "%s trained on %d of the images held out here, which flatters their scores",
+                run.folder,
+                seen,
+            )
 
 
 def _first_network(

@@ -17,7 +17,7 @@ def test_a_student_learns_what_only_its_teacher_knows(tiny, trained):
     recipe = variation(tiny, entropy_weight=0, iou_weight=0, seed=5)
     student = train(recipe, tiny / "set", "student", teacher=trained.folder).manifest.provenance
     assert student["validation"]["dice"] > 0.7
-    assert student["teacher"]["sha256"] == trained.sha256
+    assert student["teachers"][0]["sha256"] == trained.sha256
 
 
 def test_a_transformer_teaches_and_leaves_nothing_in_the_student(tiny, trained):
@@ -32,7 +32,7 @@ def test_a_transformer_teaches_and_leaves_nothing_in_the_student(tiny, trained):
     assert "Saved in" in done.stdout
     student = train("changed.toml", tiny / "set", "s", teacher="teacher")
     assert load_network(student).state_dict().keys() == load_network(trained).state_dict().keys()
-    for other in (None, trained.folder):
+    for other in ((), trained.folder, ["teacher", trained.folder]):
         with pytest.raises(OutputError, match="another --teacher"):
             train("changed.toml", tiny / "set", "s", teacher=other)
 
@@ -40,9 +40,11 @@ def test_a_transformer_teaches_and_leaves_nothing_in_the_student(tiny, trained):
 def test_the_teacher_outlines_what_a_box_leaves_open(tiny, trained):
     recipe = load_recipe(tiny / "recipe.toml", teacher_weight=0, feature_weight=0)
     network, pictures = load_network(trained), torch.randint(256, (2, 64, 64, 3)).byte()
-    loss = Distillation(trained, network, recipe).loss
+    loss = Distillation([trained], network, recipe).loss
     with torch.no_grad():
-        outline = torch.nn.functional.interpolate(network(pictures), 32, mode="bilinear").sigmoid()
+        outline = torch.nn.functional.interpolate(
+            network(pictures.flip(1, 2)).flip(2, 3), 32, mode="bilinear"
+        ).sigmoid()
     left_open = torch.cat([torch.zeros_like(outline), torch.ones_like(outline)], 1)
     torch.testing.assert_close(
         loss(network, pictures, left_open), loss(network, pictures, outline.repeat(1, 2, 1, 1))

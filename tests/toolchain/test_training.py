@@ -85,6 +85,19 @@ def test_fine_tuning_starts_from_an_earlier_run(tiny, trained, part):
         train("lite", tiny / "set", "other", init=trained.folder)
 
 
+def test_held_out_images_that_an_earlier_run_trained_on_are_pointed_out(tiny, trained, caplog):
+    recipe = variation(tiny, epochs=1)
+    train(recipe, tiny / "set", "same-split", init=trained.folder)
+    assert "held out" not in caplog.text
+    train(recipe, tiny / "set/train", "new-split", init=trained.folder)
+    assert "trained on 4 of the images held out" in caplog.text
+
+
+def test_the_example_recipes_load():
+    recipes = sorted(Path(__file__).parents[2].glob("examples/**/*.toml"))
+    assert recipes and all(load_recipe(path).epochs for path in recipes)
+
+
 def test_two_processes_train_one_run(tiny, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     recipe = variation(tiny, epochs=3, batch_size=4)
