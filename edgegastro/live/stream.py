@@ -55,8 +55,9 @@ class Stream(Closing):
         wait: bool = True,
         lanes: int = 1,
     ) -> None:
-        self.marks, self.live = Marks(Tracker(confirm, hold), max_age), live
         self.bundle = open_bundle(model, "segmentation")
+        tracker = Tracker(confirm, hold, self.bundle.manifest.threshold)
+        self.marks, self.live = Marks(tracker, max_age), live
         self._owns_backend = isinstance(backend, str)  # one that is open already stays so
         self.backend_name = (
             choose_backend(self.bundle, backend) if isinstance(backend, str) else backend.name

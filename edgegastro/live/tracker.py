@@ -12,6 +12,8 @@ from edgegastro.lesions import Lesion
 
 CONFIRM = 0.06
 HOLD = 0.1
+SURE = 0.6  # of the way from the model's threshold to 1; most folds score under this
+DOUBTFUL_CONFIRM = 2.0  # a lesion that never scores so high is marked after this
 REMEMBER = 0.5  # a lesion that comes back within this keeps its id
 LONGEST_STEP = 2.0  # frames further apart than this have nothing to do with each other
 MAX_DISTANCE = 1.0  # between centres, in box sizes
@@ -23,18 +25,25 @@ class _Track:
     lesion: Lesion
     first_seen: float
     last_seen: float
+    best_score: float
     id: int | None = None
 
 
 class Tracker:
-    """Marks a lesion from `confirm` after it is first seen until `hold` after it is last seen."""
+    """Marks a lesion from `confirm` after it is first seen until `hold` after it is last seen.
 
-    def __init__(self, confirm: float = CONFIRM, hold: float = HOLD) -> None:
+    One that stays close to the model's `threshold` waits longer, unless `confirm` is 0.
+    """
+
+    def __init__(
+        self, confirm: float = CONFIRM, hold: float = HOLD, threshold: float = 0.5
+    ) -> None:
         if not (0 <= confirm < math.inf and 0 <= hold < math.inf):
             raise InputError(
                 f"confirm and hold must be 0 or more seconds; got {confirm} and {hold}"
             )
         self.confirm, self.hold = confirm, hold
+        self._sure_score = threshold + SURE * (1 - threshold) if confirm else 0
         self._tracks: list[_Track] = []
         self._ids = count(1)
         self._time = -math.inf
@@ -51,15 +60,20 @@ class Tracker:
         unmatched = dict(enumerate(lesions))
         for track, index in self._match(lesions):
             track.lesion, track.last_seen = unmatched.pop(index), time
+            track.best_score = max(track.best_score, track.lesion.score)
         self._tracks = [track for track in self._tracks if self._is_alive(track, time)]
-        self._tracks += [_Track(lesion, time, time) for lesion in unmatched.values()]
+        self._tracks += [_Track(lesion, time, time, lesion.score) for lesion in unmatched.values()]
         marks = []
         for track in self._tracks:
-            if track.id is None and track.last_seen - track.first_seen >= self.confirm - SLACK:
+            if track.id is None and self._is_confirmed(track):
                 track.id = next(self._ids)
             if track.id is not None and time - track.last_seen <= self.hold + SLACK:
                 marks.append(replace(track.lesion, id=track.id))
         return marks
+
+    def _is_confirmed(self, track: _Track) -> bool:
+        wait = 0 if track.best_score >= self._sure_score else DOUBTFUL_CONFIRM
+        return track.last_seen - track.first_seen >= max(self.confirm, wait) - SLACK
 
     def _is_alive(self, track: _Track, time: float) -> bool:
         patience = self.confirm / 2 if track.id is None else max(self.hold, REMEMBER)

@@ -7,8 +7,8 @@ from edgegastro import InputError, Lesion
 from edgegastro.live.tracker import Tracker
 
 
-def at(x, y=0):
-    return Lesion((x, y, x + 100, y + 100), 0.9, np.zeros((3, 2)))
+def at(x, y=0, score=0.9):
+    return Lesion((x, y, x + 100, y + 100), score, np.zeros((3, 2)))
 
 
 def ids(tracker, sightings, rate=50):
@@ -28,6 +28,17 @@ def test_marks_come_and_go_by_time_at_any_frame_rate(rate):
 
 def test_flashes_are_never_marked():
     assert not any(ids(Tracker(), ([[at(0)]] * 2 + [[]] * 4) * 10))
+
+
+def test_a_doubtful_lesion_is_marked_once_it_is_sure_or_has_stayed():
+    def first_mark(tracker, scores):
+        return ids(tracker, [[at(0, score=score)] for score in scores]).index([1])
+
+    assert first_mark(Tracker(), [0.7] * 150) == 100
+    assert first_mark(Tracker(), [0.7] * 20 + [0.85]) == 20
+    assert first_mark(Tracker(), [0.85] + [0.7] * 20) == 3
+    assert first_mark(Tracker(threshold=0.2), [0.7] * 150) == 3
+    assert first_mark(Tracker(confirm=0), [0.7]) == 0
 
 
 def test_two_lesions_keep_their_ids_through_a_quick_pan_in_any_order():
