@@ -33,7 +33,8 @@ polyp: $(DEV)/installed
 	$(TRAIN) examples/polyp/teacher.toml --out runs/teacher
 	$(TRAIN) examples/polyp/5-distil.toml --init runs/polyp-4/last.ckpt --out runs/polyp-5 \
 	  --teacher runs/teacher --teacher runs/polyp-3 --devices 2
-	$(DEV)/bin/edgegastro export runs/polyp-5 --out edgegastro/assets/polyp --overwrite \
+	$(TRAIN) examples/polyp/6-finish.toml --init runs/polyp-5/last.ckpt --out runs/polyp-6
+	$(DEV)/bin/edgegastro export runs/polyp-6 --out edgegastro/assets/polyp --overwrite \
 	  --name polyp --precision fp16 --terms "For research and education only; see TERMS.md."
 
 colorectal-tissue: DATA = $(EDGEGASTRO_DATA)/crc-histology

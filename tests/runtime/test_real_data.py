@@ -14,7 +14,7 @@ from tests.support.commands import frame_lines
 from tests.support.pictures import RED, close_to, contains
 
 
-@pytest.mark.parametrize(("folder", "bar"), [("kvasir-seg/test", 0.89), ("cvc-clinicdb", 0.85)])
+@pytest.mark.parametrize(("folder", "bar"), [("kvasir-seg/test", 0.90), ("cvc-clinicdb", 0.85)])
 def test_dice(data, folder, bar):
     assert edgegastro.evaluate(data / folder).dice >= bar
 
