@@ -30,9 +30,9 @@ class Distillation(nn.Module):
         if not isinstance(recipe, SegmentationRecipe):
             raise InputError("--teacher is for segmenters")
         self.recipe = recipe
-        self.teacher_hashes = [run.variant_hash(TORCH_VARIANT) for run in runs]
         # In a plain list, they are neither trained nor saved.
         self._teachers = [_load_teacher(run, recipe) for run in runs]
+        self.teacher_hashes = [run.variant_hash(TORCH_VARIANT) for run in runs]
         self.translate = nn.ModuleList(
             nn.Conv2d(channels, _encoder(self._teachers[0]).channels[-1], 1)
             for channels in _encoder(student).channels[-2:]
@@ -64,9 +64,8 @@ class Distillation(nn.Module):
         turned = pictures.flip(1, 2)
         with _encoded(self._teachers[0]) as maps:
             logits = [teacher.to(turned.device)(turned).float() for teacher in self._teachers]
-        return torch.stack([_resized(one, logits[0]) for one in logits]).mean(0).flip(
-            2, 3
-        ), _standardised(maps[-1]).flip(2, 3)
+        mean = torch.stack([_resized(one, logits[0]) for one in logits]).mean(0)
+        return mean.flip(2, 3), _standardised(maps[-1]).flip(2, 3)
 
 
 def _load_teacher(run: Bundle, recipe: Recipe) -> PictureNetwork:

@@ -45,7 +45,7 @@ def run(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     for part in ("train", "val"):
         write_dataset(folder / "set" / part, 8)
-    name = "mobilenetv3_small_050" if request.param == "lite" else "swin_narrow"
+    name = {"lite": "mobilenetv3_small_050", "vit": "test_vit"}.get(request.param, "swin_narrow")
     (folder / "recipe.toml").write_text(
         'base = "dual-branch"\ninput_size = [64, 64]\npretrained = false\nepochs = 80\n'
         "batch_size = 4\nvalidate_every = 20\nlearning_rate = 5e-3\n"
