@@ -12,7 +12,7 @@ from edgegastro.lesions import Lesion
 
 CONFIRM = 0.06
 HOLD = 0.1
-SURE = 0.6  # of the way from the model's threshold to 1; most folds score under this
+SURE = 0.7  # of the way from the model's threshold to 1; most folds score under this
 DOUBTFUL_CONFIRM = 2.0  # a lesion that never scores so high is marked after this
 REMEMBER = 0.5  # a lesion that comes back within this keeps its id
 LONGEST_STEP = 2.0  # frames further apart than this have nothing to do with each other

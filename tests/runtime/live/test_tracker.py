@@ -34,10 +34,10 @@ def test_a_doubtful_lesion_is_marked_once_it_is_sure_or_has_stayed():
     def first_mark(tracker, scores):
         return ids(tracker, [[at(0, score=score)] for score in scores]).index([1])
 
-    assert first_mark(Tracker(), [0.7] * 150) == 100
-    assert first_mark(Tracker(), [0.7] * 20 + [0.85]) == 20
-    assert first_mark(Tracker(), [0.85] + [0.7] * 20) == 3
-    assert first_mark(Tracker(threshold=0.2), [0.7] * 150) == 3
+    assert first_mark(Tracker(), [0.8] * 150) == 100
+    assert first_mark(Tracker(), [0.7] * 20 + [0.9]) == 20
+    assert first_mark(Tracker(), [0.9] + [0.7] * 20) == 3
+    assert first_mark(Tracker(threshold=0.2), [0.8] * 150) == 3
     assert first_mark(Tracker(confirm=0), [0.7]) == 0
 
 
