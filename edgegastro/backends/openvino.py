@@ -30,6 +30,9 @@ def _import_without_telemetry() -> Any:
 
 
 openvino = _import_without_telemetry()
+# Each Core gives its thread a stack for signal handlers, and puts the earlier one back when it is
+# freed. Two that are freed out of order leave an unmapped stack, and the next signal is a segfault.
+CORE = openvino.Core()
 
 
 class OpenVinoBackend(CpuBackend):
@@ -49,7 +52,6 @@ class OpenVinoBackend(CpuBackend):
         return TOLERANCES["bf16"] if self.precision is Precision.BF16 else super().tolerance()
 
     def _load(self, resources: ExitStack) -> None:
-        core = openvino.Core()
         settings = {
             # Without the hint, OpenVINO would choose a precision by itself.
             "INFERENCE_PRECISION_HINT": OPENVINO_TYPES[self.precision],
@@ -57,8 +59,8 @@ class OpenVinoBackend(CpuBackend):
             "NUM_STREAMS": self.core_groups,
             "ENABLE_CPU_PINNING": False,  # the decoder and the host need the cores too
         }
-        model = core.read_model(self.bundle.read_variant(self.variant))
-        compiled = core.compile_model(model, "CPU", settings)
+        model = CORE.read_model(self.bundle.read_variant(self.variant))
+        compiled = CORE.compile_model(model, "CPU", settings)
         self._requests: SimpleQueue[Any] = SimpleQueue()
         for _ in range(self.core_groups):
             self._requests.put(compiled.create_infer_request())
