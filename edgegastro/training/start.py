@@ -91,6 +91,9 @@ class StartingModel:
         """Give the recipe keys that this model settles, unless the user's recipe file sets them."""
         manifest = self.bundle.manifest
         defaults = {
+            "task": manifest.task,
+            # Results and the overlay must not pass it off as the earlier model.
+            "name": f"{manifest.name.removesuffix('-tuned')}-tuned",
             "network": msgspec.to_builtins(manifest.network),
             "input_size": manifest.input_size,
         }
