@@ -99,6 +99,7 @@ class ScreenRecipe(_Recipe, frozen=True, tag="screen"):
     iou_weight: Weight
     false_spot_weight: Weight
     held_out_fonts: list[str]
+    missed_spot_weight: Weight = 0.0
 
 
 Recipe = SegmentationRecipe | ClassificationRecipe | ScreenRecipe
