@@ -12,6 +12,7 @@ from edgegastro.errors import ModelError
 from edgegastro.networks.base import PictureNetwork
 from edgegastro.networks.blocks import conv_block, logit_head, upsample
 from edgegastro.networks.encoder import Encoder
+from edgegastro.networks.inverted_residuals import limit_expansion
 
 # Coarsest first. Multiples of 16 fill CPU vectors and tensor cores.
 WIDTHS = (128, 64, 32, 16)
@@ -66,7 +67,8 @@ class Lite(PictureNetwork):
     """Gives logits at a quarter of the input's size.
 
     `hard_swish` puts that in place of the encoder's SiLU, which takes a third of OpenVINO's time.
-    `max_depth` keeps only so many blocks in each stage of an EfficientNet or MobileNet encoder.
+    In an EfficientNet or MobileNet encoder, `max_depth` keeps only so many blocks in each stage,
+    and `max_expansion` only so many hidden channels for each input channel of a block.
     """
 
     def __init__(
@@ -78,17 +80,23 @@ class Lite(PictureNetwork):
         classes: int = 1,
         hard_swish: bool = False,
         max_depth: int = 0,
+        max_expansion: int = 0,
     ) -> None:
         super().__init__()
         self.encoder = Encoder(encoder, input_size, pretrained=pretrained)
         for name, layer in list(self.encoder.named_modules()):
             if hard_swish and isinstance(layer, nn.SiLU):
                 self.encoder.set_submodule(name, nn.Hardswish())
+        can_shrink = isinstance(self.encoder.features, EfficientNetFeatures | MobileNetV3Features)
+        if (max_depth or max_expansion) and not can_shrink:
+            raise ModelError(
+                f"max_depth and max_expansion are for EfficientNets and MobileNets, not {encoder}"
+            )
         if max_depth:
-            if not isinstance(self.encoder.features, EfficientNetFeatures | MobileNetV3Features):
-                raise ModelError(f"max_depth is for EfficientNets and MobileNets, not {encoder}")
             for blocks in cast(Iterable[nn.Sequential], self.encoder.features.blocks):
                 del blocks[max_depth:]
+        if max_expansion:
+            limit_expansion(self.encoder, max_expansion)
         deepest, *skips = reversed(self.encoder.channels)
         self.context = Context(deepest, WIDTHS[0])
         self.stages = nn.ModuleList(map(UpStage, WIDTHS, skips, WIDTHS[1:]))

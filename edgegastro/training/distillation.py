@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from edgegastro.backends.folding import fold_batch_norms
 from edgegastro.base.aliases import Size
 from edgegastro.errors import InputError
 from edgegastro.models.bundle import TORCH_VARIANT, Bundle
@@ -88,6 +89,7 @@ def _load_teacher(run: Bundle) -> PictureNetwork:
     if run.manifest.task != "segmentation":
         raise InputError(f"the teacher {run.folder} has another task than the recipe")
     teacher = load_network(run) if run.is_run else network_from_onnx(run)
+    fold_batch_norms(teacher, run.manifest.input_size)
     teacher = teacher.to(memory_format=torch.channels_last)
     if not torch.cuda.is_available():
         speed_up_layers(teacher)

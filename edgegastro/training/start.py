@@ -1,5 +1,6 @@
 """Where a run starts: from pretrained or random weights, or from an earlier model."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,19 @@ from torch import Tensor
 
 from edgegastro.base.aliases import PathLike
 from edgegastro.errors import InputError, ModelError
+from edgegastro.imaging.resizing import smooth_resize
 from edgegastro.models.bundle import Bundle, open_bundle
 from edgegastro.networks import build_network, load_network
 from edgegastro.networks.base import PictureNetwork
+from edgegastro.training.pruning import prune_like
 from edgegastro.training.recipe import Recipe
 from edgegastro.training.run_folder import CHECKPOINT_FILE, last_weights
 from edgegastro.training.task import TrainingTask
 from edgegastro.training.unfolding import network_from_onnx, restore_batch_norms
 
 BATCH_NORM_PICTURES = 48
+PRUNING_PICTURES = 384
+BATCH_SIZE = 16
 # A finished model needs only small steps, and the loss and limits that it was tuned with.
 FINE_TUNING_RATES = {"learning_rate": 3e-4, "encoder_learning_rate": 1.5e-4}
 INHERITED_KEYS = (
@@ -110,23 +115,35 @@ class StartingModel:
         name, sha256 = self.bundle.manifest.name, self.bundle.sha256
         return {"name": name, "sha256": sha256, "last": self.from_last}
 
-    def weights(self, task: TrainingTask) -> dict[str, Tensor]:
-        """Load the weights. A bundle has no batch statistics, so they are measured on the data."""
-        if self.from_last:
-            return last_weights(self.bundle.folder)
+    def weights(self, task: TrainingTask, like: PictureNetwork) -> dict[str, Tensor]:
+        """Load the weights, pruned where the blocks of `like` have fewer hidden channels.
+
+        A bundle has no batch statistics, so they are measured on the data.
+        """
         if self.bundle.is_run:
-            return load_network(self.bundle).state_dict()
-        network = network_from_onnx(self.bundle)
-        positions = np.linspace(0, len(task.examples) - 1, BATCH_NORM_PICTURES).astype(int)
-        pictures = [task.examples[key][0] for key in enumerate(positions.tolist())]
-        restore_batch_norms(network, torch.from_numpy(np.stack(pictures)))
+            network = load_network(self.bundle)
+            if self.from_last:
+                network.load_state_dict(last_weights(self.bundle.folder))
+        else:
+            network = network_from_onnx(self.bundle)
+            restore_batch_norms(network, torch.cat([*_batches(task, BATCH_NORM_PICTURES)]))
+        prune_like(network, like, _batches(task, PRUNING_PICTURES))
         return network.state_dict()
+
+
+def _batches(task: TrainingTask, count: int) -> Iterator[Tensor]:
+    """Yield augmented pictures at the model's input size, which may differ from a teacher's."""
+    keys = list(enumerate(np.linspace(0, len(task.examples) - 1, count).astype(int).tolist()))
+    for first in range(0, count, BATCH_SIZE):
+        pictures = [task.examples[key][0] for key in keys[first : first + BATCH_SIZE]]
+        resized = [smooth_resize(picture, task.model.input_size) for picture in pictures]
+        yield torch.from_numpy(np.stack(resized))
 
 
 def initial_network(
     recipe: Recipe, task: TrainingTask, start: StartingModel | None, *, resuming: bool
 ) -> PictureNetwork:
-    """Build the network as it is before the first step. It may leave out blocks of `start`.
+    """Build the network as it is before the first step. It may be a part of `start`.
 
     Raises:
         InputError: `start` has another architecture, encoder or input size than the recipe.
@@ -140,7 +157,7 @@ def initial_network(
     if start:
         earlier = start.bundle.manifest
         assert earlier.network  # `open_earlier_model` refuses an imported model
-        weights = start.weights(task)
+        weights = start.weights(task, network)
         wanted = network.state_dict()
         weights |= task.fresh_weights(network, earlier)
         kinds = {(one.architecture, one.encoder) for one in (earlier.network, recipe.network)}

@@ -56,12 +56,14 @@ def test_the_teacher_outlines_what_a_box_leaves_open(tiny, trained):
     assert boxed > 0 and ignored == 0
 
 
-def test_a_student_may_be_smaller_and_shallower_than_its_teacher(tiny, trained):
+def test_a_student_may_be_smaller_shallower_and_narrower_than_its_teacher(tiny, trained):
     recipe = Path(variation(tiny, epochs=6, input_size=[32, 64]))
-    recipe.write_text(recipe.read_text() + "\noptions = { max_depth = 1 }")
+    recipe.write_text(recipe.read_text() + "\noptions = { max_depth = 1, max_expansion = 3 }")
     student = train(recipe, tiny / "set", "student", init=trained.folder, teacher=trained.folder)
     assert student.manifest.input_size == (32, 64)
-    assert load_network(student).state_dict().keys() < load_network(trained).state_dict().keys()
+    small, large = (load_network(one).state_dict() for one in (student, trained))
+    assert small.keys() < large.keys()
+    assert any(small[key].numel() < large[key].numel() for key in small)
     assert student.manifest.provenance["validation"]["dice"] > 0.6
     with pytest.raises(InputError, match="different input sizes"):
         train(recipe, tiny / "set", "run", teacher=[trained.folder, "student"])
