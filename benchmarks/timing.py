@@ -7,6 +7,16 @@ import time
 from pathlib import Path
 
 PEERS = Path(__file__).with_name("peers.py")
+# The peak of a child's memory starts from its parent's, so this small parent stands between.
+SMALL_PARENT = """
+import os, subprocess, sys
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.PIPE)
+while child.stdout.read1(1 << 20):
+    pass
+_, status, usage = os.wait4(child.pid, 0)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 
 def milliseconds_each(work):
@@ -31,3 +41,11 @@ def megabytes_while(command):
             time.sleep(0.02)
     assert process.returncode == 0
     return megabytes
+
+
+def processor_cost(command, **options):
+    """Give a command's seconds of processor time, its peak megabytes and its standard error."""
+    parent = [sys.executable, "-c", SMALL_PARENT, *command]
+    done = subprocess.run(parent, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return *map(float, done.stdout.split()), done.stderr
