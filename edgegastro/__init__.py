@@ -3,6 +3,9 @@
 Importing this package loads neither PyTorch, PyAV nor a GUI.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from edgegastro.backends import open_backend
 from edgegastro.errors import BackendError, EdgeGastroError, InputError, ModelError, OutputError
 from edgegastro.imaging.colour import Colour
@@ -11,7 +14,6 @@ from edgegastro.imaging.stain import Stain
 from edgegastro.imaging.stills import read_image
 from edgegastro.models.bundle import open_bundle
 from edgegastro.models.lesions import Lesion, Result
-from edgegastro.pathology.classifier import Classified, Classifier
 from edgegastro.pipeline.controls import Controls
 from edgegastro.pipeline.operating_point import OperatingPoint
 from edgegastro.pipeline.results import Case, Event, State, StopStream, StreamResult, Summary
@@ -34,23 +36,60 @@ from edgegastro.version import __version__
 from edgegastro.video.capture import Capture
 from edgegastro.video.opening import open_video
 from edgegastro.video.source import VideoSource
-from edgegastro.workflows.batch import analyse_recordings
-from edgegastro.workflows.bench.comparison import compare_benches
-from edgegastro.workflows.bench.run import bench
-from edgegastro.workflows.build.run import build_engines
-from edgegastro.workflows.classify import classify
-from edgegastro.workflows.convert.conversion import Conversion, convert
-from edgegastro.workflows.convert.study_fields import StudyFields
-from edgegastro.workflows.demo import demo
-from edgegastro.workflows.doctor import doctor
-from edgegastro.workflows.evaluate import evaluate, evaluate_video
-from edgegastro.workflows.explain import explain
-from edgegastro.workflows.predict import predict
-from edgegastro.workflows.replay import replay
-from edgegastro.workflows.report.page import report
-from edgegastro.workflows.save_patches import save_patches
-from edgegastro.workflows.slide import classify_slides
-from edgegastro.workflows.stream import stream_video
+
+if TYPE_CHECKING:
+    from edgegastro.pathology.classifier import Classified, Classifier
+    from edgegastro.workflows.batch import analyse_recordings
+    from edgegastro.workflows.bench.comparison import compare_benches
+    from edgegastro.workflows.bench.run import bench
+    from edgegastro.workflows.build.run import build_engines
+    from edgegastro.workflows.classify import classify
+    from edgegastro.workflows.convert.conversion import Conversion, convert
+    from edgegastro.workflows.convert.study_fields import StudyFields
+    from edgegastro.workflows.demo import demo
+    from edgegastro.workflows.doctor import doctor
+    from edgegastro.workflows.evaluate import evaluate, evaluate_video
+    from edgegastro.workflows.explain import explain
+    from edgegastro.workflows.predict import predict
+    from edgegastro.workflows.replay import replay
+    from edgegastro.workflows.report.page import report
+    from edgegastro.workflows.save_patches import save_patches
+    from edgegastro.workflows.slide import classify_slides
+    from edgegastro.workflows.stream import stream_video
+else:
+    # Whole jobs are imported on first use, since a program needs few and each adds to its start.
+    _MODULE_OF = {
+        "Classified": "pathology.classifier",
+        "Classifier": "pathology.classifier",
+        "analyse_recordings": "workflows.batch",
+        "compare_benches": "workflows.bench.comparison",
+        "bench": "workflows.bench.run",
+        "build_engines": "workflows.build.run",
+        "classify": "workflows.classify",
+        "Conversion": "workflows.convert.conversion",
+        "convert": "workflows.convert.conversion",
+        "StudyFields": "workflows.convert.study_fields",
+        "demo": "workflows.demo",
+        "doctor": "workflows.doctor",
+        "evaluate": "workflows.evaluate",
+        "evaluate_video": "workflows.evaluate",
+        "explain": "workflows.explain",
+        "predict": "workflows.predict",
+        "replay": "workflows.replay",
+        "report": "workflows.report.page",
+        "save_patches": "workflows.save_patches",
+        "classify_slides": "workflows.slide",
+        "stream_video": "workflows.stream",
+    }
+
+    def __getattr__(name):
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+    def __dir__():
+        return sorted({*globals(), *_MODULE_OF})
+
 
 __all__ = [
     "BackendError",

@@ -3,53 +3,55 @@
 import logging
 import re
 import sys
+from collections.abc import Iterator, Mapping
+from importlib import import_module
 
 import click
 
-from edgegastro.cli.batch import batch
-from edgegastro.cli.bench import bench
-from edgegastro.cli.build import build
-from edgegastro.cli.classify import classify
-from edgegastro.cli.convert import convert
-from edgegastro.cli.demo import demo
-from edgegastro.cli.doctor import doctor
-from edgegastro.cli.evaluate import evaluate
 from edgegastro.cli.exit_status import INTERRUPTED, USAGE, status_of
-from edgegastro.cli.explain import explain
-from edgegastro.cli.export import export
 from edgegastro.cli.flag_names import FlagNames
-from edgegastro.cli.import_model import import_model
-from edgegastro.cli.predict import predict
-from edgegastro.cli.replay import replay
-from edgegastro.cli.report import report
 from edgegastro.cli.shared import StderrHandler
-from edgegastro.cli.slide import slide
-from edgegastro.cli.stream import stream
-from edgegastro.cli.train import train
 from edgegastro.errors import EdgeGastroError, one_line
 from edgegastro.version import __version__
 
+# Each command's module, which holds a function of the module's own name.
+COMMAND_MODULES = {
+    "batch": "batch",
+    "bench": "bench",
+    "build": "build",
+    "classify": "classify",
+    "convert": "convert",
+    "demo": "demo",
+    "doctor": "doctor",
+    "evaluate": "evaluate",
+    "explain": "explain",
+    "export": "export",
+    "import": "import_model",
+    "predict": "predict",
+    "replay": "replay",
+    "report": "report",
+    "slide": "slide",
+    "stream": "stream",
+    "train": "train",
+}
+
+
+class _LazyCommands(Mapping[str, click.Command]):
+    """The commands by name. Each is imported on first use, so that one starts without the rest."""
+
+    def __getitem__(self, name: str) -> click.Command:
+        module = COMMAND_MODULES[name]
+        return getattr(import_module(f"{__name__}.{module}"), module)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(COMMAND_MODULES)
+
+    def __len__(self) -> int:
+        return len(COMMAND_MODULES)
+
 
 @click.group(
-    commands=[
-        demo,
-        stream,
-        replay,
-        report,
-        convert,
-        batch,
-        predict,
-        classify,
-        slide,
-        evaluate,
-        explain,
-        train,
-        export,
-        import_model,
-        build,
-        bench,
-        doctor,
-    ],
+    commands=_LazyCommands(),  # type: ignore[arg-type]  # click only reads it
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="edgegastro")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import click
 
@@ -19,7 +19,9 @@ from edgegastro.base.output_names import check_folder_name
 from edgegastro.cli.flag_names import FlagNames
 from edgegastro.errors import InputError
 from edgegastro.models.bundle import DEFAULT_MODEL
-from edgegastro.workflows.cohort import Cohort
+
+if TYPE_CHECKING:
+    from edgegastro.workflows.cohort import Cohort
 
 PATH = click.Path(path_type=Path, readable=False)
 NAME = click.Path(readable=False)  # stays text, since it may be "-" or a pipeline
@@ -158,7 +160,7 @@ def figure_cells(figures: Mapping[str, Any]) -> list[str]:
     return [cell(figures[key], style) for key, (_, style) in FIGURES.items() if key in figures]
 
 
-def finish_cohort(cohort: Cohort, out: Path, describe: Callable[[dict[str, Any]], str]) -> None:
+def finish_cohort(cohort: "Cohort", out: Path, describe: Callable[[dict[str, Any]], str]) -> None:
     """Print a line for each input, and fail if any did."""
     for path, summary in cohort.summaries.items():
         click.echo(f"{path}: {describe(summary)}")

@@ -43,6 +43,15 @@ def test_embedding_loads_nothing_heavy_and_leaves_the_host_alone(as_a_user):
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
+def test_a_command_imports_no_other_job_and_every_public_name_loads():
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "stream", "--help"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "edgegastro.pipeline.stream" in imported
+    assert not re.search(r"edgegastro\.(datasets|evaluation|pathology|workflows\.bench)", imported)
+    assert all(getattr(edgegastro, name) and name in dir(edgegastro) for name in edgegastro.__all__)
+    assert all(command.name == name for name, command in cli.commands.commands.items())
+
+
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 def test_no_runtime_command_opens_a_network_socket(as_a_user):
     write_video("a.mp4", panning(3)), write_dataset("set", 1)
