@@ -1,14 +1,16 @@
 """Writing chosen frames and their outlines as a COCO folder, in the layout that CVAT imports."""
 
 import logging
+import pickle
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import cv2
 import numpy as np
 
 from edgegastro.base.aliases import Progress
-from edgegastro.base.files import write_atomically
+from edgegastro.base.files import write_atomically, writing
 from edgegastro.base.json_files import to_json
 from edgegastro.datasets.coco import MODEL_LABELLED
 from edgegastro.datasets.legend import LESION
@@ -64,20 +66,23 @@ class CocoFolder:
                 "%s: the %d briefest tracks are left out; raise `max_frames` to have them",
                 *(recorded.stored.path, left),
             )
-        chooser = FrameChooser(plan)
-        stored, is_checked = recorded.stored, False
-        for picture in key_pictures(stored, video, plan.findings, plan.frames, progress=progress):
-            if chooser.take(picture):
+        chooser, stored = FrameChooser(plan), recorded.stored
+        pictures = key_pictures(stored, video, plan.findings, plan.frames, progress=progress)
+        is_checked, offsets = False, {}
+        # Most candidates are not chosen. They wait on disk as they are, since PNG is slow to make.
+        with writing(self._folder), TemporaryFile(dir=self._folder) as candidates:
+            for picture in filter(chooser.take, pictures):
                 if picture.finding and not is_checked:
                     is_checked = True
                     _check_unmarked(picture, video)
-                path = self._path(recorded, picture.result.frame)
-                write_atomically(path, encode_png(picture.frame.rgb()), sync=False)
-        chosen = chooser.choose()
-        for number in chooser.results.keys() - chosen:
-            self._path(recorded, number).unlink()
-        for number, reason in chosen.items():
-            self._add_image(recorded, chooser.results[number], reason)
+                offsets[picture.result.frame] = candidates.tell()
+                pickle.dump(picture.frame, candidates, pickle.HIGHEST_PROTOCOL)
+            chosen = chooser.choose()
+            for number, reason in chosen.items():
+                candidates.seek(offsets[number])
+                png = encode_png(pickle.load(candidates).rgb())
+                write_atomically(self._path(recorded, number), png, sync=False)
+                self._add_image(recorded, chooser.results[number], reason)
         if not chosen:
             log.warning("%s has no frame of tissue that the model looked at", stored.path)
 
@@ -145,9 +150,8 @@ class CocoFolder:
 def _polygons(lesion: Lesion) -> list[list[float]]:
     """Give an outline in few enough points to edit. A detector's box is no outline."""
     x0, y0, x1, y1 = lesion.box
-    is_box = len(lesion.outline) == 4 and cv2.contourArea(lesion.outline) >= 0.9 * (x1 - x0) * (
-        y1 - y0
-    )
+    box_area = (x1 - x0) * (y1 - y0)
+    is_box = len(lesion.outline) == 4 and cv2.contourArea(lesion.outline) >= 0.9 * box_area
     points = cv2.approxPolyDP(lesion.outline, 0.005 * min(x1 - x0, y1 - y0), closed=True)
     return [] if is_box or len(points) < 3 else [points.ravel().astype(float).round(1).tolist()]
 

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from edgegastro.base.aliases import Array
+from edgegastro.imaging.resizing import shrink
 from edgegastro.pipeline.results import StreamResult
 from edgegastro.pipeline.scope import shows_tissue
 from edgegastro.workflows.convert.recorded_cases import RecordedCase
@@ -101,7 +102,8 @@ class FrameChooser:
             self._best[picture.finding.id].append(result.frame)
         if result.frame in self.results:
             return False
-        thumbnail = cv2.resize(frame.rgb(), THUMBNAIL, interpolation=cv2.INTER_AREA)
+        small = shrink(frame, (0, 0, *frame.size), (8 * THUMBNAIL[0], 8 * THUMBNAIL[1]))
+        thumbnail = cv2.resize(small, THUMBNAIL, interpolation=cv2.INTER_AREA)
         # The edge of what is blanked moves a little, which must not pass for a new picture.
         is_tissue = cv2.erode(thumbnail.max(axis=2), np.ones((3, 3), np.uint8)) > BLANK
         if not is_tissue.any():

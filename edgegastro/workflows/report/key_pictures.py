@@ -13,13 +13,16 @@ from edgegastro.imaging.frame import Frame
 from edgegastro.imaging.resizing import shrink
 from edgegastro.models.lesions import Lesion
 from edgegastro.pipeline.results import StreamResult
+from edgegastro.sinks.fingerprints import MIN_SIMILARITY
 from edgegastro.sinks.pairing import FramePairs, check_video
 from edgegastro.sinks.redaction import Redactor
 from edgegastro.sinks.results_reader import StoredResults
 from edgegastro.video.opening import open_video
 from edgegastro.workflows.report.procedure import Finding, share_of_frame
 
-CHECK_AHEAD_SECONDS = 3  # the video must also match its fingerprints after a picture
+# After a picture, the video is read until it matches a fingerprint again, or for this long. A gap
+# that is no longer is also read through, since seeking starts from an earlier key frame.
+CHECK_AHEAD_SECONDS = 3
 LONGEST_KEY_FRAME_GAP = 12  # seconds; a video that starts at 0 when asked for later cannot seek
 LEAST_SHARE = 0.25  # of a lesion's largest area; a smaller picture of it never wins
 MAX_HELD_BYTES = 100_000_000  # of frames that may yet be bettered
@@ -73,8 +76,10 @@ def key_pictures(
     """
     check_video(stored, video)
     wanted, numbers = {finding.id: finding for finding in findings}, set(frames)
-    last = max([*numbers, *(finding.last_frame for finding in wanted.values())], default=-1)
-    ids, chooser = set(wanted), _Chooser(wanted)
+    stretches = [(one.first_frame, one.last_frame) for one in wanted.values()]
+    stretches += [(number, number) for number in numbers]
+    last = max((end for _, end in stretches), default=-1)
+    ids, chooser = set(wanted), _BestFrames(wanted)
 
     def is_wanted(result: StreamResult) -> bool:
         has_lesion = result.frame <= last and any((one.id or 0) in ids for one in result.lesions)
@@ -85,7 +90,7 @@ def key_pictures(
             return picture
         return replace(picture, frame=Redactor().redact(picture.frame, picture.result))
 
-    for result, frame in _pairs_around(stored, video, is_wanted, last):
+    for result, frame in _pairs_around(stored, video, is_wanted, stretches):
         if result.frame in numbers:
             yield finished(KeyPicture(result, frame.copy()))
         yield from map(finished, chooser.advance(result, frame))
@@ -94,9 +99,16 @@ def key_pictures(
 
 
 def _pairs_around(
-    stored: StoredResults, video: PathLike, is_wanted: Callable[[StreamResult], bool], last: int
+    stored: StoredResults,
+    video: PathLike,
+    is_wanted: Callable[[StreamResult], bool],
+    stretches: list[tuple[int, int]],
 ) -> Iterator[tuple[StreamResult, Frame]]:
-    """Give the wanted frames and some after each. The rest is sought past, and not decoded."""
+    """Give the wanted frames and some after each. The rest is sought past, and not decoded.
+
+    Every wanted frame lies in one of the `stretches`, which are first and last frame numbers.
+    """
+    last = max((end for _, end in stretches), default=-1)
     entries = stored.with_fingerprints()
     for entry in entries:
         if entry[0].frame > last:
@@ -111,15 +123,19 @@ def _pairs_around(
                 wanted_at = result.time if is_wanted(result) else wanted_at
                 # A video that cannot seek would be read from its start for every lesion.
                 may_seek = pairs.first_time or entry[0].time < LONGEST_KEY_FRAME_GAP
-                if result.time > wanted_at + CHECK_AHEAD_SECONDS and (
-                    may_seek or result.frame > last
-                ):
+                if not (may_seek or result.frame >= last):
+                    continue
+                if result.time > wanted_at + CHECK_AHEAD_SECONDS:
                     break
+                if pairs.comparison and pairs.comparison[1] >= MIN_SIMILARITY:
+                    soon = result.frame + CHECK_AHEAD_SECONDS * source.frame_rate
+                    if not any(start <= soon and end > result.frame for start, end in stretches):
+                        break
             else:
                 return
 
 
-class _Chooser:
+class _BestFrames:
     """Holds each lesion's best frame so far, until the lesion has gone."""
 
     def __init__(self, wanted: dict[int, Finding]) -> None:

@@ -12,13 +12,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from edgegastro import InputError, read_results, replay, report
+from edgegastro import InputError, read_results, replay, report, stream_video
 from edgegastro.video.container import ContainerSource
 from edgegastro.workflows.report.key_pictures import key_pictures
 from edgegastro.workflows.report.procedure import Procedure
 from tests.support.commands import run
 from tests.support.pictures import PANEL_WIDTH, flat, mucosa, save, screen, write_video
-from tests.support.recordings import QUICK
+from tests.support.recordings import QUICK, case_pictures
 
 STARTED = "2027-03-01T09:30:00+01:00"
 VIEW = [[200, 0], [600, 0], [600, 360], [200, 360]]
@@ -128,6 +128,17 @@ def test_lesions_far_apart_are_sought_where_the_video_can_seek(name, most_decode
     keys = list(key_pictures(stored, video, Procedure(stored).findings.values(), keep_border=True))
     assert [key.result.frame for key in keys] == [1, 15, 25, 38] and len(decoded) <= most_decoded
     assert [round(key.frame.rgb()[..., 0].mean() / 5) for key in keys] == [1, 15, 25, 38]
+
+
+def test_a_video_is_read_past_a_picture_only_until_it_matches_again(monkeypatch):
+    pictures, slowly = case_pictures(1, 14), {"ticks": range(0, 182, 13), "options": QUICK}
+    stream_video(write_video("a.mp4", pictures, **slowly), results="a.jsonl", model="polyp-fast")
+    monkeypatch.setattr("edgegastro.workflows.report.key_pictures.check_video", lambda *_: None)
+    stored = read_results("a.jsonl")
+    write_video("later.mp4", [*pictures[:3], *(one[::-1] for one in pictures[3:])], **slowly)
+    assert len(list(key_pictures(stored, "later.mp4", frames=[2], keep_border=True))) == 1
+    with pytest.raises(InputError, match="their pictures differ"):
+        list(key_pictures(stored, "later.mp4", frames=[3], keep_border=True))
 
 
 def test_a_still_that_was_saved_whole_is_blanked_and_a_missing_one_is_named():
