@@ -172,7 +172,8 @@ def write_atomically(path: Path, content: bytes, *, sync: bool = True) -> None:
     """Write a file so that a reader finds the old content or the new, even after a kill.
 
     Args:
-        path: The file. Its folder is made if it is missing.
+        path: The file. Its folder is made if it is missing. A pipe or a device is simply written
+            to, since renaming would put a file in its place.
         content: The bytes to write.
         sync: Whether to wait for the disk, so that the promise holds through a power cut too.
 
@@ -180,6 +181,10 @@ def write_atomically(path: Path, content: bytes, *, sync: bool = True) -> None:
         OutputError: The file cannot be written.
     """
     with writing(path):
+        # /dev/stdout is a link, which may lead to an ordinary file.
+        if is_pipe_or_device(path) or (path.is_symlink() and path.parent == Path("/dev")):
+            path.write_bytes(content)
+            return
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_name(f".{uuid.uuid4().hex}.partial")
         try:
