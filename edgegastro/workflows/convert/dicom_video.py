@@ -41,8 +41,9 @@ def save_video(study: DicomStudy, video: Path, progress: Progress) -> list[Datas
     """
     saved = []
     with open_video(video) as source:
-        rate = min(source.frame_rate, MAX_RATE)
-        frames = _blanked_frames(study, FramePairs(study.recorded.stored, source), progress)
+        step = max(1, math.ceil(source.frame_rate / MAX_RATE - 0.01))
+        rate = min(source.frame_rate / step, MAX_RATE)
+        frames = _blanked_frames(study, FramePairs(study.recorded.stored, source), step, progress)
         for number in count(1):
             if (first := next(frames, None)) is None:
                 break
@@ -53,9 +54,11 @@ def save_video(study: DicomStudy, video: Path, progress: Progress) -> list[Datas
     return saved
 
 
-def _blanked_frames(study: DicomStudy, pairs: FramePairs, progress: Progress) -> Iterator[Timed]:
+def _blanked_frames(
+    study: DicomStudy, pairs: FramePairs, step: int, progress: Progress
+) -> Iterator[Timed]:
+    """Give one in every `step` of the case's frames."""
     recorded, redactor = study.recorded, Redactor()
-    step = math.ceil(pairs.video.frame_rate / MAX_RATE - 0.01)
     done = 0
     for result, frame in pairs:
         if recorded.holds(result):

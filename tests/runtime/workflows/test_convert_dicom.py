@@ -172,3 +172,11 @@ def test_orthanc_stores_the_study_and_gives_it_back(study, orthanc):
     assert len(found["Series"]) == 4
     assert orthanc(f"instances/{stored['lesion-0001']}/preview").startswith(b"\x89PNG")
     assert b"research use only" in orthanc(f"instances/{stored['report']}/tags")
+
+
+def test_a_video_that_is_thinned_states_the_rate_that_is_left():
+    frames = [screen(np.roll(mucosa(False), n, axis=1)) for n in range(8)]
+    stream_video(frames, frame_rate=100, results="a.jsonl", clean_output="a.mp4")
+    convert("a.jsonl", "out", to="dicom", video="a.mp4", study=PATIENT)
+    video = pydicom.dcmread("out/video-1.dcm")
+    assert (video.NumberOfFrames, video.CineRate, video.FrameTime) == (4, 50, 20)
