@@ -2,23 +2,18 @@
 
 import json
 import os
-import subprocess
 from pathlib import Path
 
 import cv2
 import pytest
 
 import edgegastro
+from benchmarks.timing import processor_cost
 from edgegastro.workflows.bench.live import DelayRecorder
 from tests.support.classifiers import write_colour_classifier
 from tests.support.commands import COMMAND
 
 LIVE_FRAMES, CASE_FRAMES = 480, 120
-MEASURE = """
-import os, sys
-child = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:])
-print(*os.wait4(child, 0)[2][:3])
-"""
 
 
 @pytest.mark.parametrize("addition", ["nothing", "classifier", "cases"])
@@ -69,16 +64,9 @@ def test_a_report_of_thousands_of_tracks(benchmark, clip, tmp_path, note):
     edgegastro.stream_video(clip, results=results, max_frames=600)
     count = with_many_tracks(results, int(os.environ.get("EDGEGASTRO_MARKS", "20")))
 
-    def make():
-        command = [*COMMAND, "report", results, "--video", clip, "--out", page]
-        # The peak of a child's memory starts from its parent's, so a small parent stands between.
-        done = subprocess.run(
-            [COMMAND[0], "-c", MEASURE, *command], capture_output=True, check=True
-        )
-        return map(float, done.stdout.split()[-3:])
-
-    user, system, kilobytes = benchmark.pedantic(make, rounds=1)
+    command = [*COMMAND, "report", results, "--video", clip, "--out", page]
+    seconds, megabytes, _ = benchmark.pedantic(processor_cost, [command], rounds=1)
     note(
         f"report of {count} tracks: {page.stat().st_size / 1e6:.1f} MB, "
-        f"{kilobytes / 1e3:.0f} MB of memory, {user + system:.1f} s of CPU time"
+        f"{megabytes:.0f} MB of memory, {seconds:.1f} s of CPU time"
     )

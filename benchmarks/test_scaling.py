@@ -48,8 +48,8 @@ def recording(data, tmp_path_factory):
     return results, video
 
 
-def repeat_results(results, path, count):
-    """Write the run `count` times over, with new lesion ids each time."""
+def repeat_results(results, path, count, marked_every=1):
+    """Write the run `count` times over, with new lesions in some of the repeats."""
     header, *lines, summary = map(json.loads, results.read_text().splitlines())
     with path.open("w") as file:
         print(json.dumps(header), file=file)
@@ -61,6 +61,7 @@ def repeat_results(results, path, count):
                     line["lesions"] = [
                         mark | {"id": mark["id"] + turn * summary["lesions"]}
                         for mark in line["lesions"]
+                        if turn % marked_every == 0
                     ]
                 print(json.dumps(line), file=file)
         print(json.dumps(summary | {"ending": "finished"}), file=file)
@@ -115,9 +116,12 @@ def test_results_alone(measure, recording, tmp_path, job, scale):
 @scales
 @pytest.mark.parametrize("job", ["report", "coco", "dicom"])
 def test_results_and_video(measure, recording, tmp_path, job, scale):
-    results = repeat_results(recording[0], tmp_path / "run.jsonl", scale)
-    video = repeat_video(recording[1], tmp_path / "run.mp4", scale)
-    measure_job(measure, f"{job}, {FRAMES * scale} frames of 1080p", job, results, tmp_path, video)
+    """DICOM encodes every frame. The others seek, so they get lesions that are 8 s apart."""
+    marked_every = 1 if job == "dicom" else 4
+    count = marked_every * scale
+    results = repeat_results(recording[0], tmp_path / "run.jsonl", count, marked_every)
+    video = repeat_video(recording[1], tmp_path / "run.mp4", count)
+    measure_job(measure, f"{job}, {FRAMES * count} frames of 1080p", job, results, tmp_path, video)
 
 
 @ways

@@ -51,7 +51,7 @@ class _LazyCommands(Mapping[str, click.Command]):
 
 
 @click.group(
-    commands=_LazyCommands(),  # type: ignore[arg-type]  # click only reads it
+    commands=_LazyCommands(),
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="edgegastro")

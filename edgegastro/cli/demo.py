@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import edgegastro
-from edgegastro.cli import service, shared, stream_options, threshold_options
+from edgegastro.cli import shared, stream_options, supervision, threshold_options
 
 
 @click.command()
@@ -25,7 +25,7 @@ def demo(**options: Any) -> None:
     """Run the stream on a generated, synthetic clip."""
     click.echo("The clip is synthetic; the marks are the model's own.", err=True)
     outputs: list[edgegastro.Sink] = []
-    with service.stop_on_signal() as stoppable, shared.progress_bar("Frames") as progress:
+    with supervision.stop_on_signal() as stoppable, shared.progress_bar("Frames") as progress:
 
         def prepare(running: edgegastro.Stream) -> None:
             outputs.extend(running.sinks)

@@ -21,7 +21,7 @@ def _style(context: click.Context, option: click.Parameter, text: str) -> Style:
         return Style("box" if text == "box" else "outline")
     if not text.lower().endswith(".toml"):
         raise click.BadParameter(f"{text!r} is not {', '.join(MARKS)} or a .toml file.")
-    return Style.read(Path(text).expanduser())
+    return Style.read(text)
 
 
 style_option = click.option(

@@ -4,25 +4,18 @@ from pathlib import Path
 
 import click
 
+from edgegastro.base.toml_files import read_toml
 from edgegastro.cli.shared import PATH
-from edgegastro.errors import one_line
-
-MAX_BYTES = 1_000_000
+from edgegastro.errors import InputError
 
 
 def _load(context: click.Context, option: click.Parameter, path: Path | None) -> None:
     if path is None:
         return
-    import msgspec
-
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError("it is too large for settings")
-        settings = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError, msgspec.DecodeError) as error:
-        raise click.BadParameter(
-            f"cannot read {path} as TOML in UTF-8: {one_line(error)[:200]}."
-        ) from error
+        settings = read_toml(path)
+    except InputError as error:
+        raise click.BadParameter(f"{error}.") from error
     names = {one.opts[0].lstrip("-"): one for one in context.command.params if one is not option}
     context.default_map = {}
     for key, value in settings.items():

@@ -45,10 +45,10 @@ def slide(
     """Map the tissue classes of whole slides. The same command resumes an interrupted cohort."""
     with shared.progress_bar("Slides" if len(slides) > 1 else "Working") as progress:
         if annotations:
-            if microns is not None or model:
-                options["microns"] = microns or patch_microns(
-                    open_bundle(model or "", "classification")
-                )
+            if microns is not None:
+                options["microns"] = microns
+            elif model:
+                options["microns"] = patch_microns(open_bundle(model, "classification"))
             cohort = edgegastro.save_patches(slides, annotations, out, progress=progress, **options)
         elif model and microns is None:
             cohort = edgegastro.classify_slides(

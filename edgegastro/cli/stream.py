@@ -10,7 +10,7 @@ from click.core import ParameterSource
 
 import edgegastro
 from edgegastro.base.aliases import Box
-from edgegastro.cli import service, settings, shared, stream_options, threshold_options
+from edgegastro.cli import settings, shared, stream_options, supervision, threshold_options
 from edgegastro.cli.case_options import case_options
 from edgegastro.cli.operator_options import operator_options, take_sinks
 from edgegastro.cli.shared import SECONDS
@@ -69,13 +69,13 @@ def stream(source: str, **options: Any) -> None:
     opening = take_opening(options)
     _let_typed_sensitivity_win(options)
     address = os.environ.get("NOTIFY_SOCKET")
-    notifiers = [service.Notifier(address)] if address else []
+    notifiers = [supervision.Notifier(address)] if address else []
     sinks: list[SinkFunction] = [*take_sinks(options), *notifiers]
     streams: list[edgegastro.Stream] = []
     outputs: list[edgegastro.Sink] = []
     with (
         stream_options.summary_before_error(streams),
-        service.stop_on_signal() as stoppable,
+        supervision.stop_on_signal() as stoppable,
         shared.progress_bar("Frames") as progress,
     ):
 

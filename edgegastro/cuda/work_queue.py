@@ -51,7 +51,8 @@ class WorkQueue(Closing):
         With `mapped`, the GPU uses the pinned array itself.
         """
         size = math.prod(shape) * np.dtype(dtype).itemsize
-        pinned = int(call("cuMemHostAlloc", size, driver.CU_MEMHOSTALLOC_DEVICEMAP * mapped))
+        flags = driver.CU_MEMHOSTALLOC_DEVICEMAP if mapped else 0
+        pinned = int(call("cuMemHostAlloc", size, flags))
         self._own("cuMemFreeHost", pinned)
         if mapped:
             on_device = int(call("cuMemHostGetDevicePointer", pinned, 0))

@@ -20,7 +20,7 @@ from edgegastro.pipeline.results import Event, State, Summary
 from edgegastro.pipeline.sink_thread import BACKGROUND_NICENESS, lower_thread_priority
 from edgegastro.pipeline.step import Step, describe_error
 
-Classifier = PathLike | Bundle | Backend
+ClassifierModel = PathLike | Bundle | Backend
 PERIOD = 0.25  # seconds between the frames that a classifier sees
 LABEL_LASTS = 2.0  # seconds after its last answer, which bridges a moment against the wall
 log = logging.getLogger(__name__)
@@ -123,7 +123,7 @@ class Classifiers(Closing):
     """
 
     def __init__(
-        self, models: Classifier | Sequence[Classifier], lesion_model: LoadedModel
+        self, models: ClassifierModel | Sequence[ClassifierModel], lesion_model: LoadedModel
     ) -> None:
         self.by_name: dict[str, FrameClassifier] = {}
         self.labels: dict[str, str] = {}
@@ -178,7 +178,7 @@ class Classifiers(Closing):
             classifier.close()
 
 
-def _model_of(model: Classifier, lesion_model: LoadedModel) -> LoadedModel:
+def _model_of(model: ClassifierModel, lesion_model: LoadedModel) -> LoadedModel:
     if isinstance(model, Backend):
         return LoadedModel(open_bundle(model.bundle, "frame-classification"), model)
     bundle = open_bundle(model, "frame-classification")

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
-from edgegastro.models.manifest import Manifest
+from edgegastro.models.manifest import SENSITIVITIES, Manifest
 from edgegastro.models.thresholds import choose_threshold
 
-KEY_ORDER = ("normal", "high", "low")
+
+def stated_sensitivities(manifest: Manifest) -> list[str]:
+    """List the sensitivities that a model has, from the lowest to the highest."""
+    return [name for name in SENSITIVITIES if name in ("normal", *manifest.operating_points)]
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,8 @@ class OperatingPoint:
         return cls(sensitivity, chosen)
 
     def following(self, manifest: Manifest) -> "OperatingPoint":
-        """The next of the sensitivities that a model states. After a number comes "normal"."""
-        stated = [name for name in KEY_ORDER if name in ("normal", *manifest.operating_points)]
+        """Give the next higher sensitivity, or after it the lowest. A number leads to "normal"."""
+        stated = stated_sensitivities(manifest)
         if self.sensitivity not in stated:
             return self.of(manifest)
         return self.of(manifest, stated[(stated.index(self.sensitivity) + 1) % len(stated)])

@@ -12,7 +12,7 @@ from edgegastro.base.files import check_outputs
 from edgegastro.errors import BackendError, InputError
 from edgegastro.imaging.frame import Frame, Picture, as_frame
 from edgegastro.models.bundle import Bundle
-from edgegastro.pipeline.classifiers import Classifier, Classifiers
+from edgegastro.pipeline.classifiers import ClassifierModel, Classifiers
 from edgegastro.pipeline.controls import DEFAULT_LANDMARK, Controls
 from edgegastro.pipeline.driver import Driver
 from edgegastro.pipeline.events import Listener
@@ -68,7 +68,7 @@ class Stream(Closing):
         model: PathLike | Bundle | None = None,
         backend: str | Backend = "auto",
         *,
-        classifier: Classifier | Sequence[Classifier] = (),
+        classifier: ClassifierModel | Sequence[ClassifierModel] = (),
         sensitivity: str | None = None,
         threshold: float | None = None,
         view: Box | None = None,
@@ -165,11 +165,11 @@ class Stream(Closing):
     @property
     def paused(self) -> bool:
         """Set it, from any thread, to let frames pass without being analysed."""
-        return self._pipeline.paused
+        return self.controls.paused
 
     @paused.setter
     def paused(self, paused: bool) -> None:
-        self._pipeline.paused = paused
+        self.controls.paused = paused
 
     @property
     def sensitivity(self) -> str | None:
@@ -179,7 +179,7 @@ class Stream(Closing):
         then on, and the first result with it comes with a "sensitivity" event. A name that the
         model does not state raises `InputError`, and changes nothing.
         """
-        return self._pipeline.operating_point.sensitivity
+        return self.controls.operating_point.sensitivity
 
     @sensitivity.setter
     def sensitivity(self, sensitivity: str) -> None:
@@ -188,7 +188,7 @@ class Stream(Closing):
     @property
     def threshold(self) -> float:
         """The probability above which a region is marked. It can be set as `sensitivity` can."""
-        return self._pipeline.operating_point.threshold
+        return self.controls.operating_point.threshold
 
     @threshold.setter
     def threshold(self, threshold: float) -> None:

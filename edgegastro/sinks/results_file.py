@@ -52,7 +52,7 @@ class ResultsFile(Closing):
         self._syncer: Syncer | None = None
         self._view: FieldOfView | None = None
         self._scope = ScopeFollower()
-        self._operating_point = pipeline.operating_point
+        self._operating_point = pipeline.controls.operating_point
         bundle, marks = pipeline.model.bundle, pipeline.marks
         self._header = schema.Header(
             edgegastro=__version__,
@@ -85,9 +85,8 @@ class ResultsFile(Closing):
         if (view := result.view) is not self._view:
             self._view = view
             pictures = view.pictures if view else ()
-            first, *others = [one.outline.astype(float).round(2).tolist() for one in pictures] or [
-                None
-            ]
+            outlines = [one.outline.astype(float).round(2).tolist() for one in pictures]
+            first, others = outlines[0] if outlines else None, outlines[1:]
             self._write(schema.ViewLine(time, first, others, bool(view and view.by_hand)))
         if (since := self._scope.update(result, time)) is not None:
             event = "scope_entered" if self._scope.is_in_body else "scope_left"

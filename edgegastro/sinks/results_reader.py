@@ -42,7 +42,7 @@ def read_results(path: PathLike) -> "StoredResults":
         >>> results.summary.ending
         'finished'
     """
-    return StoredResults(results_in(Path(path)))
+    return StoredResults(results_in(Path(path).expanduser()))
 
 
 class StoredResults:
@@ -131,18 +131,18 @@ class StoredResults:
     def _entries(self) -> Iterator[tuple[StreamResult | Event, str | None]]:
         from edgegastro.sinks import results_schema as schema
 
-        standing = _Standing(self.operating_point)
+        state = _ReaderState(self.operating_point)
         for number, text in self._lines():
             try:
                 kind = from_json(text, schema.LineKind)
                 if kind.event == "summary":
                     self._summary = _summary(from_json(text, schema.SummaryLine))
                 elif kind.event:
-                    if event := standing.read_event(kind.event, text):
+                    if event := state.read_event(kind.event, text):
                         yield event, None
                 elif kind.frame is not None:
                     line = from_json(text, schema.FrameLine)
-                    yield standing.result(line, self), line.fingerprint
+                    yield state.result(line, self), line.fingerprint
             except ValueError as error:
                 if not text.endswith("\n") and len(text) < MAX_LINE:  # torn by a power cut
                     break
@@ -150,7 +150,7 @@ class StoredResults:
         self._is_read_through = True
 
 
-class _Standing:
+class _ReaderState:
     """What the events that have been read say of the frames that follow them."""
 
     def __init__(self, point: OperatingPoint) -> None:

@@ -157,7 +157,7 @@ class SdlWindow(Closing):
         self.needs_drawing = False
 
     def operator_input(self) -> list[str | tuple[int, int]]:
-        """The keys pressed since the last call, by lower-case name, and the places clicked.
+        """List the keys pressed since the last call, by lower-case name, and the places clicked.
 
         Closing the window is "q".
         """

@@ -9,7 +9,8 @@ from typing import Any, Literal, cast
 from PIL import ImageColor
 
 from edgegastro.base.aliases import PathLike, Rgb, Size
-from edgegastro.errors import InputError, one_line
+from edgegastro.base.toml_files import read_toml
+from edgegastro.errors import InputError
 from edgegastro.sinks.lettering import check_font
 
 OUTLINE = (0, 255, 96)  # green is the colour that mucosa never has
@@ -19,7 +20,7 @@ AMBER = (255, 196, 0)
 CLASS_COLOURS = ((0, 200, 255), (240, 225, 0), (30, 50, 230), (255, 255, 255), (0, 70, 70))
 MARKS = ("outline", "box")
 LINE_WIDTH, MAX_LINE_WIDTH, REFERENCE_LINES = 3.0, 30.0, 1080
-MAX_WORDS, MAX_FILE_BYTES = 80, 1_000_000
+MAX_TEXT = 80  # characters
 WORDS = {
     "active": "Looking",
     "frozen": "Frozen picture",
@@ -135,15 +136,8 @@ class Style:
         Raises:
             InputError: The file cannot be read, or a key or value in it cannot be used.
         """
-        import msgspec
-
-        path, known = Path(path), [one.name for one in fields(cls)]
-        try:
-            if path.stat().st_size > MAX_FILE_BYTES:
-                raise ValueError("it is too large for a style")
-            values = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
-        except (OSError, ValueError, msgspec.DecodeError) as error:
-            raise InputError(f"cannot read {path} as TOML in UTF-8: {one_line(error)}") from error
+        path, known = Path(path).expanduser(), [one.name for one in fields(cls)]
+        values = read_toml(path)
         if unknown := sorted(values.keys() - set(known)):
             raise InputError(f"{path} cannot set {unknown[0]!r}; choose from {', '.join(known)}")
         if "font" in values:
@@ -181,6 +175,11 @@ class Style:
         return max(1.0, self.line_width * min(size) / REFERENCE_LINES)
 
 
+def hex_colour(colour: Rgb) -> str:
+    """Write a colour for CSS."""
+    return "#{:02x}{:02x}{:02x}".format(*colour)
+
+
 def _rgb(colour: Any) -> Rgb:
     try:
         parts: Any = ImageColor.getrgb(colour) if isinstance(colour, str) else colour
@@ -203,8 +202,8 @@ def _table(values: object) -> Mapping[str, Any]:
 def _texts(values: object) -> dict[str, str]:
     texts = dict(_table(values))
     for key, text in texts.items():
-        if not (isinstance(text, str) and text.strip() and len(text) <= MAX_WORDS):
-            raise InputError(f"the words for {key!r} must be text of 1 to {MAX_WORDS} characters")
+        if not (isinstance(text, str) and text.strip() and len(text) <= MAX_TEXT):
+            raise InputError(f"the words for {key!r} must be text of 1 to {MAX_TEXT} characters")
     return texts
 
 

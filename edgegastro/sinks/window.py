@@ -80,15 +80,6 @@ class Window(Sink):
         self._last_frame_at = self._notice_at = -math.inf
         self._notice = ""
 
-    @property
-    def paused(self) -> bool:
-        """Whether the operator has paused a replay. In a stream, P sets `Stream.paused`."""
-        return self.playback.paused
-
-    @paused.setter
-    def paused(self, paused: bool) -> None:
-        self.playback.paused = paused
-
     def on_open(self, run: Run) -> None:
         try:
             from edgegastro.sinks.sdl_window import SdlWindow
@@ -128,7 +119,7 @@ class Window(Sink):
         has_no_signal = pipeline is not None and pipeline.marks.state is State.NO_SIGNAL
         if pipeline and has_no_signal and monotonic() - self._last_frame_at > BLANK_AFTER:
             nothing = StreamResult([], 1, 1, None, 0, 0, State.NO_SIGNAL, self.run.model)
-            self._paint(replace(nothing, operating_point=pipeline.operating_point), None)
+            self._paint(replace(nothing, operating_point=pipeline.controls.operating_point), None)
         elif self._last:
             self._paint(*self._last, only_if_changed=True)
 

@@ -31,7 +31,7 @@ def unit_of(window: Size) -> int:
     return max(13, round(min(window) / 54))
 
 
-class Arranger:
+class LayoutChooser:
     """Lays one window out, picture after picture.
 
     The status is a card beside a picture that leaves room, or in a corner that has no tissue.

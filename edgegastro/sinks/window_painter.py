@@ -17,7 +17,7 @@ from edgegastro.sinks.sdl_window import SdlWindow
 from edgegastro.sinks.status import Status
 from edgegastro.sinks.strokes import place_name, strokes_of
 from edgegastro.sinks.style import Style
-from edgegastro.sinks.window_layout import Arranger, Layout, unit_of
+from edgegastro.sinks.window_layout import Layout, LayoutChooser, unit_of
 from edgegastro.sinks.window_panel import BACKGROUND, BAR_HEIGHT, RULE
 
 EMPTY_SIZE = (1280, 720)  # of a window that has had no frame
@@ -33,7 +33,7 @@ class WindowPainter:
     """
 
     def __init__(self, screen: SdlWindow) -> None:
-        self._screen, self._arranger = screen, Arranger()
+        self._screen, self._layout_chooser = screen, LayoutChooser()
         self._shown = EMPTY_SIZE
         self._timeline: Box | None = None
 
@@ -52,7 +52,7 @@ class WindowPainter:
         screen.open(self._shown, lambda size: (BAR_HEIGHT + timeline_units) * unit_of(size))
         width, height = screen.size
         room = width, max(1, height - timeline_units * unit_of((width, height)))
-        layout = self._arranger.arrange(status, style, result.view, self._shown, room)
+        layout = self._layout_chooser.arrange(status, style, result.view, self._shown, room)
         if frame:
             screen.draw_frame(frame, layout.picture)
         self._fill_around(layout.picture if frame else (0, 0, 0, 0), (width, height), BLACK)

@@ -61,11 +61,11 @@ def open_video(
     """
     check_frame_rate(folder_rate)
     name = os.fspath(source)
-    if shared_memory is not None and not _is_pipe(name):
+    if shared_memory is not None and not is_pipe(name):
         raise InputError("`shared_memory` needs a pipe as the source, such as -")
     if (pipeline := pipeline_in(name)) is not None:
         opened = _open_pipeline(pipeline, capture, live)
-    elif _is_pipe(name):
+    elif is_pipe(name):
         opened = _open_pipe(name, capture, shared_memory)
         opened.live = live
     else:
@@ -78,7 +78,8 @@ def open_video(
     return opened
 
 
-def _is_pipe(name: str) -> bool:
+def is_pipe(name: str) -> bool:
+    """Whether a source's name means standard input or a named pipe."""
     try:
         return name == "-" or Path(name).expanduser().is_fifo()
     except OSError:  # such as a URL that is too long for a path

@@ -2,7 +2,7 @@
 
 
 def render_page(template: str, /, **values: object) -> bytes:
-    """Fill a template from `edgegastro/templates` with `values`, which are escaped as text."""
+    """Fill a template from `workflows/templates` with `values`, which are escaped as text."""
     import jinja2
 
     environment = jinja2.Environment(

@@ -69,7 +69,7 @@ def replay(
     if not start >= 0:
         raise InputError(f"`start` must be 0 or more seconds; got {start}")
     if results is None:
-        video, results = _files_of_case(Path(video))
+        video, results = _files_of_case(Path(video).expanduser())
     stored = read_results(results)
     pictures = PictureOutputs(
         output=output,

@@ -15,7 +15,7 @@ from edgegastro.errors import InputError
 from edgegastro.imaging.frame import Frame, Picture
 from edgegastro.models.bundle import Bundle
 from edgegastro.pipeline.auto_cases import CASE_GAP
-from edgegastro.pipeline.classifiers import Classifier
+from edgegastro.pipeline.classifiers import ClassifierModel
 from edgegastro.pipeline.lesion_model import lesion_bundle
 from edgegastro.pipeline.marks import MAX_AGE
 from edgegastro.pipeline.results import StreamResult, Summary
@@ -37,7 +37,7 @@ def stream_video(
     *,
     model: PathLike | Bundle | None = None,
     backend: str | Backend = "auto",
-    classifier: Classifier | Sequence[Classifier] = (),
+    classifier: ClassifierModel | Sequence[ClassifierModel] = (),
     sensitivity: str | None = None,
     threshold: float | None = None,
     view: Box | None = None,

@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 from edgegastro.imaging.frame import Frame
 from edgegastro.pipeline.results import State, StreamResult
-from edgegastro.sinks.service.watch import Watch
+from edgegastro.sinks.service.served_stream import ServedStream
 from edgegastro.version import __version__
 
 PREFIX = "edgegastro_"
@@ -21,12 +21,12 @@ class Metrics(Collector):
     """Counts each frame's delays, and reads the rest from the summary when it is asked.
 
     Args:
-        watch: The stream.
+        stream: The stream.
         clients: Gives the number of clients of `/events`.
     """
 
-    def __init__(self, watch: Watch, clients: Callable[[], int]) -> None:
-        self._watch, self._clients = watch, clients
+    def __init__(self, stream: ServedStream, clients: Callable[[], int]) -> None:
+        self._stream, self._clients = stream, clients
         self._registry = CollectorRegistry()  # its own, so that a process can serve several streams
         self._picture_delay = self._histogram(
             "picture_delay_seconds", "From a live frame's arrival until the outputs get it"
@@ -49,9 +49,13 @@ class Metrics(Collector):
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        watch, summary = self._watch, self._watch.run.summary
-        health = watch.health()
-        about = {"version": __version__, "model": watch.run.model, "backend": summary.backend or ""}
+        stream, summary = self._stream, self._stream.run.summary
+        health = stream.health()
+        about = {
+            "version": __version__,
+            "model": stream.run.model,
+            "backend": summary.backend or "",
+        }
         info = GaugeMetricFamily(PREFIX + "info", "What runs", labels=list(about))
         info.add_metric(list(about.values()), 1)
         yield info

@@ -12,7 +12,7 @@ from edgegastro.imaging.resizing import shrink
 from edgegastro.pipeline.results import State, StreamResult
 from edgegastro.sinks.overlay import draw_in_place
 from edgegastro.sinks.redaction import Redactor
-from edgegastro.sinks.service.watch import Watch
+from edgegastro.sinks.service.served_stream import ServedStream
 
 LONGER_SIDE = 1280  # pixels, whatever the source's are, so that the label is sharp
 QUALITY = 80
@@ -24,11 +24,11 @@ class Pictures:
     """Makes pictures only on request, on one thread. Use it from the service's event loop.
 
     Args:
-        watch: The stream.
+        stream: The stream.
     """
 
-    def __init__(self, watch: Watch) -> None:
-        self._watch, self._style = watch, replace(watch.style, corners=True)
+    def __init__(self, stream: ServedStream) -> None:
+        self._stream, self._style = stream, replace(stream.style, corners=True)
         self._redactor = Redactor()
         self._worker = ThreadPoolExecutor(1, "edgegastro-service-picture")
         self._next: asyncio.Task[bytes | None] | None = None
@@ -47,8 +47,8 @@ class Pictures:
 
     async def _make(self) -> bytes | None:
         await asyncio.sleep(self._rests_until - monotonic())
-        start, newest = monotonic(), self._watch.newest
-        if newest is None or self._watch.state is State.NO_SIGNAL:
+        start, newest = monotonic(), self._stream.newest
+        if newest is None or self._stream.state is State.NO_SIGNAL:
             return None
         if self._last is None or self._last[0] is not newest[0]:
             loop = asyncio.get_running_loop()

@@ -19,7 +19,7 @@ from edgegastro.sinks.service.access import Access, is_from_another_site
 from edgegastro.sinks.service.events import EventClients, as_message
 from edgegastro.sinks.service.metrics import CONTENT_TYPE, Metrics
 from edgegastro.sinks.service.pictures import Pictures
-from edgegastro.sinks.service.watch import Watch
+from edgegastro.sinks.service.served_stream import ServedStream
 
 MAX_BODY = 4096  # bytes
 BODY_SECONDS = 5.0
@@ -32,7 +32,7 @@ class Routes:
     """The handlers of one stream's service.
 
     Args:
-        watch: The stream.
+        stream: The stream.
         access: Who may ask for what.
 
     Attributes:
@@ -42,10 +42,10 @@ class Routes:
         trusted: The connections that have shown the token.
     """
 
-    def __init__(self, watch: Watch, access: Access) -> None:
-        self._watch, self._access = watch, access
-        self.events, self.pictures = EventClients(), Pictures(watch)
-        self.metrics = Metrics(watch, self.events.__len__)
+    def __init__(self, stream: ServedStream, access: Access) -> None:
+        self._stream, self._access = stream, access
+        self.events, self.pictures = EventClients(), Pictures(stream)
+        self.metrics = Metrics(stream, self.events.__len__)
         self.trusted = WeakSet[asyncio.BaseTransport]()
         self._page = (files(__package__) / "page.html").read_text(encoding="utf-8")
         self._headers = {
@@ -109,16 +109,16 @@ class Routes:
         )
 
     async def _health(self, request: web.Request) -> web.Response:
-        health = self._watch.health()
+        health = self._stream.health()
         return web.json_response(health, status=200 if health["healthy"] else 503)
 
     async def _show_metrics(self, request: web.Request) -> web.Response:
         return web.Response(body=self.metrics.text(), headers={"Content-Type": CONTENT_TYPE})
 
     async def _send_events(self, request: web.Request) -> web.StreamResponse:
-        watch = self._watch
-        time, marks = watch.newest[0].time if watch.newest else 0.0, watch.pipeline.marks
-        state = Event("state", time, watch.state, error=marks.error, reason=marks.reason)
+        stream = self._stream
+        time, marks = stream.newest[0].time if stream.newest else 0.0, stream.pipeline.marks
+        state = Event("state", time, stream.state, error=marks.error, reason=marks.reason)
         return await self.events.serve(request, as_message(state))
 
     async def _picture(self, request: web.Request) -> web.Response:
@@ -127,10 +127,10 @@ class Routes:
         return web.Response(body=jpeg, content_type="image/jpeg")
 
     async def _status(self, request: web.Request) -> web.Response:
-        return web.json_response(self._watch.status())
+        return web.json_response(self._stream.status())
 
     async def _control(self, request: web.Request) -> web.Response:
-        return web.json_response(self._watch.apply(await _json_body(request)))
+        return web.json_response(self._stream.apply(await _json_body(request)))
 
 
 async def _json_body(request: web.Request) -> Any:

@@ -11,7 +11,7 @@ from edgegastro.pipeline.results import Event, StreamResult
 from edgegastro.pipeline.run import Run
 from edgegastro.pipeline.sink import Sink
 from edgegastro.pipeline.sink_thread import lower_thread_priority
-from edgegastro.sinks.service.watch import Watch
+from edgegastro.sinks.service.served_stream import ServedStream
 from edgegastro.sinks.style import PLAIN, Style
 
 DEFAULT_ADDRESS = "127.0.0.1:8750"
@@ -84,8 +84,8 @@ class Service(Sink):
         if run.pipeline is None:
             raise OutputError("a Service needs its stream; give it to Stream.attach or Stream.run")
         lower_thread_priority()  # and so that of the server's threads, which start from this one
-        self._watch = Watch(run, run.pipeline, self._style)
-        self._routes = Routes(self._watch, Access(self.token, is_public=self._is_public))
+        self._stream = ServedStream(run, run.pipeline, self._style)
+        self._routes = Routes(self._stream, Access(self.token, is_public=self._is_public))
         self._server = Server(self._routes, self._listener, self._tls)
         self._drops = 0
         run.listeners.append(self._queue_for_clients)
@@ -96,13 +96,13 @@ class Service(Sink):
             log.warning("Without `tls_cert`, the token and the pictures cross the network in clear")
 
     def submit(self, result: StreamResult, frame: Frame) -> None:
-        self._watch.note(result, frame)
+        self._stream.note(result, frame)
         self._routes.metrics.note(result, frame)
         self._queue_for_clients(result)
 
     def on_close(self) -> None:
         self._server.close()
-        self._watch.newest = None
+        self._stream.newest = None
 
     def _queue_for_clients(self, entry: StreamResult | Event) -> None:
         if self._routes.events:

@@ -66,7 +66,7 @@ class CameraSource(VideoSource):
     ) -> None:
         super().__init__(str(path))
         self.live, self.capture, self._path = True, capture, path
-        with _explained(self.name), ExitStack() as resources:
+        with _as_input_error(self.name), ExitStack() as resources:
             self._descriptor, self._identity = resources.enter_context(open_device(path))
             self._finder = finder or CameraFinder(self._identity)
             self._finder.look_for_twins()
@@ -90,7 +90,7 @@ class CameraSource(VideoSource):
             self._resources = resources.pop_all()
 
     def reopen(self) -> VideoSource:
-        """The same device, whatever number it has come back with, and never another."""
+        """Open the same device again, whatever number it has come back with."""
         path, size = self._finder.find(self._path), self.capture.size
         if not self._signal.sets_the_size:  # a camera forgets its mode
             size = self._format.width, self._format.height
@@ -122,7 +122,7 @@ class CameraSource(VideoSource):
 
     def read_frames(self) -> Iterator[Frame]:
         unpack, start, expected = unpacker(self._format), None, None
-        with _explained(self.name):
+        with _as_input_error(self.name):
             self._start_streaming()
             mode = describe(self._format, self.capture)
             log.info("%s: %s, %s at %.4g Hz", self.name, self._identity.card, mode, self.frame_rate)
@@ -160,13 +160,13 @@ class CameraSource(VideoSource):
 
 
 def describe_camera(path: Path) -> str:
-    """Its name and present format. This changes nothing, and works while it is in use."""
-    with _explained(str(path)), open_device(path) as (descriptor, identity):
+    """Give a device's name and format. This changes nothing, and works while it is in use."""
+    with _as_input_error(str(path)), open_device(path) as (descriptor, identity):
         return f"{path}: {identity.card}, {describe(current_format(descriptor))}"
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _as_input_error(name: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

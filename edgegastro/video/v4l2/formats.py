@@ -67,14 +67,14 @@ def fourcc(format: v4l2.AnyFormat) -> str:
 
 def describe(format: v4l2.AnyFormat, capture: Capture = AS_IT_IS) -> str:
     """Describe a format in a few words, for messages."""
-    text, colour = (
-        f"{format.width}x{format.height} {fourcc(format)}",
-        capture.colour(colour_of(format)),
-    )
+    text = f"{format.width}x{format.height} {fourcc(format)}"
+    colour = capture.colour(colour_of(format))
     name = PIXEL_FORMATS.get(fourcc(format), "")
     if name == V210 or (name in FORMATS and is_yuv(name)):
         text += f" ({colour.matrix}, {'full' if colour.full_range else 'limited'} range)"
-    return text + ", interlaced" * (format.field in v4l2.INTERLACED_FIELDS | v4l2.SEQUENTIAL_FIELDS)
+    if format.field in v4l2.INTERLACED_FIELDS | v4l2.SEQUENTIAL_FIELDS:
+        text += ", interlaced"
+    return text
 
 
 def _buffer_type(descriptor: int) -> int:
@@ -95,7 +95,7 @@ def current_format(descriptor: int) -> v4l2.AnyFormat:
 
 
 def frame_rate(descriptor: int, wanted: float | None = None) -> float | None:
-    """What the device runs at, after being asked for `wanted`."""
+    """Ask the device for the rate `wanted`, and return the one that it then states, if any."""
     timing = v4l2.StreamParameters(type=_buffer_type(descriptor))
     with suppress(OSError):  # drivers need not tell, or obey
         if wanted:
@@ -111,8 +111,9 @@ def frame_rate(descriptor: int, wanted: float | None = None) -> float | None:
 def negotiate(
     descriptor: int, capture: Capture, preferred: str, lines: int
 ) -> v4l2.AnyFormat | None:
-    """The format that was asked for; or else the first that the device agrees to, its own first.
+    """Set the format that `capture` asks for, or else the first that the device agrees to.
 
+    `preferred` is tried first, and then the current one. Returns None if the device takes none.
     `lines` is the height of a grabber's input, or 0.
     """
     codes = [preferred, fourcc(current_format(descriptor)), *PIXEL_FORMATS]

@@ -46,7 +46,7 @@ class CameraFinder:
             self._has_twin |= any(other != self.identity for other in self._lookalikes().values())
 
     def find(self, usual: Path) -> Path:
-        """The camera's node, which is `usual` if that still leads to it.
+        """Find the camera's node. That is `usual`, if it still leads to this camera.
 
         Raises:
             InputError: It is not plugged in, or cannot be told from another.
@@ -72,7 +72,7 @@ class CameraFinder:
 
 @contextmanager
 def open_device(path: Path) -> Iterator[tuple[int, Identity]]:
-    """The descriptor and the device's identity. Closing it also stops the stream."""
+    """Open a device for a block, and give its descriptor and identity. Closing stops it too."""
     descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK | os.O_NOCTTY)
     try:
         device = v4l2.Capability()

@@ -40,7 +40,7 @@ def compare_benches(old: PathLike, new: PathLike, tolerance: float = TOLERANCE) 
         >>> compare_benches("before.json", "after.json")
         []
     """
-    before, after = read_bench(Path(old)), read_bench(Path(new))
+    before, after = read_bench(Path(old).expanduser()), read_bench(Path(new).expanduser())
     if (before.rate, before.pixel_format) != (after.rate, after.pixel_format):
         raise InputError(f"{old} and {new} differ in rate or format; measure both alike")
     if not (before.all_times() and tolerance >= 0):

@@ -10,9 +10,9 @@ from edgegastro.workflows.bench.results import (
     MARKER_DELAY,
     SAMPLES_NEEDED,
     VIDEO_DELAY,
-    Case,
     Interval,
     Runner,
+    SizeResult,
     Verdict,
 )
 
@@ -64,7 +64,7 @@ def _values(runner: Runner, figure: str) -> Iterator[tuple[str, float | None]]:
         yield from ((f"{runner.name}, {case.size}", _value(case, figure)) for case in runner.cases)
 
 
-def _value(case: Case, figure: str) -> float | None:
+def _value(case: SizeResult, figure: str) -> float | None:
     if figure == DROPPED:
         return round(100 * case.dropped_share, 3) if case.live_frames else None
     pace, stage, statistic = TIMED_FIGURES[figure]

@@ -15,8 +15,8 @@ from edgegastro.workflows.bench.results import (
     ANALYSIS,
     MARKER_DELAY,
     VIDEO_DELAY,
-    Case,
     Interval,
+    SizeResult,
     Times,
 )
 from edgegastro.workflows.bench.sensors import read_sensors
@@ -67,7 +67,9 @@ class DelayRecorder:
         return {name: Times.of(values) for name, values in list(noted.items())}
 
 
-def time_live(backend: Backend, footage: Footage, case: Case, seconds: float | None) -> Case:
+def time_live(
+    backend: Backend, footage: Footage, case: SizeResult, seconds: float | None
+) -> SizeResult:
     """Play the footage as a camera would, and return `case` with the delays and drops added."""
     delays, duration = DelayRecorder(), Duration(seconds and 2 * seconds)
     longest = duration.seconds + PATIENCE if duration.seconds else LONGEST_TIMING

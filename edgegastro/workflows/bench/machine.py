@@ -32,26 +32,26 @@ def tool_output(tool: str, *arguments: object, timeout: float = 20) -> str:
     return ""
 
 
-def file_text(pattern: str) -> str:
+def system_file_text(pattern: str) -> str:
     """Join the texts of the system files that match a pattern below the root folder."""
     return " ".join(path.read_text().strip("\0\n") for path in Path("/").glob(pattern))
 
 
 def describe_machine() -> dict[str, str]:
     """Describe the processor, GPU, clocks and software versions. What is unknown is left out."""
-    processor = re.search(r"model name\s*: (.*)", file_text("proc/cpuinfo"))
+    processor = re.search(r"model name\s*: (.*)", system_file_text("proc/cpuinfo"))
     versions = {
         f"{one.name} {one.version}" for one in distributions() if PACKAGES.fullmatch(one.name or "")
     }
     facts = {
-        "Board": file_text("proc/device-tree/model"),
+        "Board": system_file_text("proc/device-tree/model"),
         "CPU": f"{processor[1] if processor else platform.machine()}, {usable_cores()} cores used",
-        "CPU governor": file_text("sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"),
+        "CPU governor": system_file_text("sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"),
         "GPU": probe.gpu_name() or "none",
         "GPU driver, clocks and power": tool_output(
             "nvidia-smi", f"--query-gpu={GPU_QUERY}", "--format=csv"
         ).replace("\n", ": ", 1),
-        "Jetson GPU clock, Hz": file_text("sys/class/devfreq/*.gpu/cur_freq"),
+        "Jetson GPU clock, Hz": system_file_text("sys/class/devfreq/*.gpu/cur_freq"),
         "Jetson power mode": tool_output("nvpmodel", "-q").partition("\n")[0],
         "System": f"{platform.platform()}, Python {platform.python_version()}",
         "Versions": ", ".join([f"edgegastro {__version__}", *sorted(versions)]),
@@ -73,7 +73,7 @@ def trtexec_milliseconds(model: Path) -> float | None:
 
 def process_megabytes(field: str) -> int:
     """Read this process's memory: "VmRSS" is what it holds now, and "VmHWM" its peak."""
-    (kibibytes,) = re.findall(rf"{field}:\s*(\d+)", file_text("proc/self/status"))
+    (kibibytes,) = re.findall(rf"{field}:\s*(\d+)", system_file_text("proc/self/status"))
     return round(int(kibibytes) * 1024 / 1e6)
 
 

@@ -47,7 +47,7 @@ class Times:
 
 
 @dataclass(frozen=True)
-class Case:
+class SizeResult:
     """The figures for one size of frame.
 
     Attributes:
@@ -137,7 +137,7 @@ class Runner:
     deviation: Tolerance | None = None
     tolerance: Tolerance | None = None
     trtexec_ms: float | None = None
-    cases: list[Case] = field(default_factory=list)
+    cases: list[SizeResult] = field(default_factory=list)
     soak: list[Interval] = field(default_factory=list)
 
     @property

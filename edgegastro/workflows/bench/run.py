@@ -12,7 +12,6 @@ from time import monotonic
 
 from edgegastro.backends import present_backends
 from edgegastro.backends.precision import Precision
-from edgegastro.backends.tensorrt.builder_launcher import PACKAGE_PARENT
 from edgegastro.backends.tensorrt.cache import EngineCache
 from edgegastro.backends.tensorrt.library import local_gpu_target
 from edgegastro.base.aliases import PathLike, Progress, no_progress
@@ -22,7 +21,7 @@ from edgegastro.errors import BackendError, InputError
 from edgegastro.imaging.pixel_formats import layout_of
 from edgegastro.models.bundle import DEFAULT_MODEL, Bundle, open_bundle
 from edgegastro.models.tasks import finds_lesions
-from edgegastro.video.opening import open_video
+from edgegastro.video.opening import is_pipe, open_video
 from edgegastro.workflows.bench.frames import SIZES
 from edgegastro.workflows.bench.limits import check_limits, judge
 from edgegastro.workflows.bench.machine import describe_machine, trtexec_milliseconds
@@ -30,7 +29,11 @@ from edgegastro.workflows.bench.page import bench_page
 from edgegastro.workflows.bench.results import Bench, Runner
 from edgegastro.workflows.bench.worker import BenchJob
 
-WORKER = "from edgegastro.workflows.bench.worker import main; main()"
+# It imports what this process would, and not a module that happens to lie in the working folder.
+WORKER = (
+    "import sys; sys.path[:] = sys.argv[1:]; "
+    "from edgegastro.workflows.bench.worker import main; main()"
+)
 MAX_SOAK = 48 * 60
 
 
@@ -99,11 +102,12 @@ def bench(
         )
     source_name, inputs = None, list(bundle.paths)
     if source is not None:
+        source = os.fspath(source)
+        if is_pipe(source):
+            raise InputError("a pipe can be read only once; give a file or a camera as `source`")
         with open_video(source) as video:
             format, rate, source_name = next(video).format, video.frame_rate, video.name
             inputs += video.files
-        # The worker has another working folder.
-        source = str(Path(source).expanduser().absolute() if video.files else source)
     job = partial(BenchJob, bundle.folder, sizes=list(sizes), format=format, seconds=seconds)
     jobs = [
         job(Runner(name, precision), rate=rate, source=source, soak_minutes=soak)
@@ -118,7 +122,10 @@ def bench(
         f"edgegastro.bench({os.fspath(model)!r}, {backend=}, {sizes=}, {format=}, "
         f"source={source_name!r}, {seconds=}, {rate=}, {soak=}, {limits=})"
     )
-    outputs = [Path(path) for path in (json_file, html_file) if path]
+    json_file, html_file = (
+        Path(one).expanduser() if one else None for one in (json_file, html_file)
+    )
+    outputs = [path for path in (json_file, html_file) if path]
     with reserve_outputs(outputs, inputs, overwrite=overwrite):
         runners = _measure_all(bundle, jobs, progress)
         result = Bench(
@@ -134,9 +141,9 @@ def bench(
             verdicts=judge(runners, limits),
         )
         if json_file:
-            write_atomically(Path(json_file), to_json(result))
+            write_atomically(json_file, to_json(result))
         if html_file:
-            write_atomically(Path(html_file), bench_page(result))
+            write_atomically(html_file, bench_page(result))
     return result
 
 
@@ -168,8 +175,9 @@ def _measure_in_subprocess(bundle: Bundle, job: BenchJob) -> Runner:
     if on_tensorrt:  # an engine's one build is no part of start-up
         EngineCache(bundle, local_gpu_target()).get(precision)
     text = to_json(replace(job, started=monotonic())).decode()
-    command = [sys.executable, "-c", WORKER]  # a URL's password must not show among the arguments
-    done = subprocess.run(command, input=text, capture_output=True, text=True, cwd=PACKAGE_PARENT)
+    # The job goes through standard input, so that a URL's password is not among the arguments.
+    command = [sys.executable, "-c", WORKER, *sys.path]
+    done = subprocess.run(command, input=text, capture_output=True, text=True)
     if done.returncode:
         raise BackendError(done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}")
     runner = from_json(done.stdout.splitlines()[-1], Runner)

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from edgegastro.workflows.bench.machine import file_text, process_megabytes, tool_output
+from edgegastro.workflows.bench.machine import process_megabytes, system_file_text, tool_output
 
 NVML_FIELDS = {"temperature.gpu": "GPU, °C", "clocks.sm": "GPU, MHz", "power.draw": "GPU, W"}
 TEGRASTATS_FIELDS = {
@@ -16,7 +16,7 @@ TEGRASTATS_FIELDS = {
 def read_sensors() -> dict[str, float]:
     """Read what this machine offers. Each name ends in its unit."""
     readings: dict[str, float] = {"Memory, MB": process_megabytes("VmRSS")}
-    if clocks := file_text("sys/devices/system/cpu/cpu*/cpufreq/scaling_cur_freq").split():
+    if clocks := system_file_text("sys/devices/system/cpu/cpu*/cpufreq/scaling_cur_freq").split():
         readings["CPU, MHz"] = max(map(int, clocks)) // 1000
     return readings | _nvml_readings() | _tegrastats_readings()
 

@@ -9,9 +9,9 @@ from edgegastro.workflows.bench.results import (
     SAMPLES_NEEDED,
     VIDEO_DELAY,
     Bench,
-    Case,
     Interval,
     Runner,
+    SizeResult,
     Times,
     Verdict,
 )
@@ -88,7 +88,7 @@ def runner_facts(runner: Runner) -> list[tuple[str, str]]:
     return [(name, str(value)) for name, value in facts if value]
 
 
-def stage_table(case: Case) -> Table:
+def stage_table(case: SizeResult) -> Table:
     """Return a header and a row for each stage. The live delays stand in the paced columns."""
     header = [f"{case.size}, ms", "Flat out: n", *PERCENTILES, "Paced: n", *PERCENTILES]
     paced = case.times["paced"] | case.times.get("live", {})
@@ -99,7 +99,7 @@ def stage_table(case: Case) -> Table:
     return header, rows
 
 
-def case_counts(case: Case) -> str:
+def case_counts(case: SizeResult) -> str:
     """Say how many frames were dropped or unanalysed. A classifier's case has no such line."""
     if not case.live_frames:
         return ""

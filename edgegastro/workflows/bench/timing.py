@@ -25,7 +25,7 @@ from edgegastro.pipeline.stream import Stream
 from edgegastro.screen.finder import ViewFinder, thumbnail_of
 from edgegastro.sinks.overlay import draw_key, draw_overlay, line_width
 from edgegastro.workflows.bench.frames import Footage
-from edgegastro.workflows.bench.results import END_TO_END, SAMPLES_NEEDED, Case, Times
+from edgegastro.workflows.bench.results import END_TO_END, SAMPLES_NEEDED, SizeResult, Times
 
 WARM_UP = 5
 LONGEST_TIMING = 60  # seconds, for a model so slow that a p99 would take longer
@@ -81,7 +81,7 @@ def _time_flat_out_and_paced(
     return times
 
 
-def time_patches(backend: Backend, seconds: float | None, rate: float) -> Case:
+def time_patches(backend: Backend, seconds: float | None, rate: float) -> SizeResult:
     """Time a classifier on one generated patch, at each pace."""
     patch = render_tissue((224, 224), 0.3)
 
@@ -92,10 +92,10 @@ def time_patches(backend: Backend, seconds: float | None, rate: float) -> Case:
             with stopwatch("network"):
                 backend.infer(picture)
 
-    return Case("patch", _time_flat_out_and_paced({classify: Duration(seconds)}, rate))
+    return SizeResult("patch", _time_flat_out_and_paced({classify: Duration(seconds)}, rate))
 
 
-def time_video(backend: Backend, footage: Footage, seconds: float | None) -> Case:
+def time_video(backend: Backend, footage: Footage, seconds: float | None) -> SizeResult:
     """Time each stage and the whole of `Stream.push`, on frames in memory.
 
     Raises:
@@ -121,7 +121,7 @@ def time_video(backend: Backend, footage: Footage, seconds: float | None) -> Cas
             {stages: Duration(seconds, "p95"), push: Duration(seconds)}, rate
         )
         changed = sum(changed_outside_overlay(frame, stream.push(frame)) for frame in frames[:4])
-    return Case(footage.name, times, changed_outside_overlay=changed)
+    return SizeResult(footage.name, times, changed_outside_overlay=changed)
 
 
 def _time_stages(

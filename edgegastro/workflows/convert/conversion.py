@@ -99,29 +99,32 @@ def convert(
         raise InputError(f"`{name}` has no use with `to={to!r}`; leave it out")
     if max_frames is not None and max_frames < 1:
         raise InputError("`max_frames` must be at least 1")
-    files, video_path = find_results(Path(results)), Path(video) if video else None
+    files, out = find_results(Path(results).expanduser()), Path(out).expanduser()
+    video_path, worklist_path = (
+        Path(one).expanduser() if one else None for one in (video, worklist)
+    )
     if len(files) > 1 and (case is not None or (video_path and not video_path.is_dir())):
         name = "video" if case is None else "case"
         raise InputError(
             f"{results} holds {len(files)} results files, and `{name}` suits one; name it"
         )
-    inputs = [*files, *(Path(path) for path in (video, worklist) if path)]
+    inputs = [*files, *filter(None, (video_path, worklist_path))]
     cases = read_cases(files, case)
     if to == "csv":
         check_suffix(out, "CSV")
-        with reserve_outputs([Path(out)], inputs, overwrite=overwrite):
-            return _to_csv(cases, Path(out))
+        with reserve_outputs([out], inputs, overwrite=overwrite):
+            return _to_csv(cases, out)
     if to == "coco":
-        with staged_folder(Path(out), OWN_FILES, inputs, overwrite=overwrite) as folder:
+        with staged_folder(out, OWN_FILES, inputs, overwrite=overwrite) as folder:
             return _to_coco(cases, video_path, folder, max_frames or MAX_FRAMES, progress)
     require_extra("dicom", "highdicom")
-    fields = settle_fields(study, Path(worklist) if worklist else None)
+    fields = settle_fields(study, worklist_path)
     recorded, *others = islice(cases, 2)
     if others:
         remedy = "name one case's folder or file" if len(files) > 1 else "choose one with `case`"
         raise InputError(f"{results} holds several cases, and a study is of one patient; {remedy}")
     with (
-        staged_folder(Path(out), DICOM_FILES, inputs, overwrite=overwrite) as folder,
+        staged_folder(out, DICOM_FILES, inputs, overwrite=overwrite) as folder,
         warnings.catch_warnings(),
     ):
         # DICOM allows a name of one part, and a worklist's must stay as the hospital spells it.

@@ -71,8 +71,6 @@ def find_results(given: Path) -> dict[Path, Path]:
     """
     if not given.is_dir():
         return {given: Path(given.name)}
-    if (own := results_in(given)) != given:
-        return {own: Path(given.resolve().name, own.name)}
     names = {
         path: path.relative_to(given) for path in sorted(given.rglob("*.[jJ][sS][oO][nN][lL]"))
     }
@@ -83,6 +81,8 @@ def find_results(given: Path) -> dict[Path, Path]:
     }
     if not found:
         raise InputError(f"{given} holds no results (.jsonl); edgegastro stream writes them")
+    if list(found) == [own := results_in(given)]:  # a case's folder, whose name tells it apart
+        return {own: Path(given.resolve().name, own.name)}
     return found
 
 

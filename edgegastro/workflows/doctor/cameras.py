@@ -1,5 +1,6 @@
 """Checks of the V4L2 devices."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from edgegastro.errors import InputError
@@ -23,8 +24,6 @@ def _check_camera(path: Path) -> Finding:
     try:
         return Finding("Camera", "ok", describe_camera(path))
     except InputError as error:
-        cause, _, remedy = str(error).rpartition("; ")
+        finding = Finding.of_error("Camera", error)
         # Most USB cameras come with a second node, for metadata.
-        return Finding(
-            "Camera", "absent" if isinstance(error, NotACamera) else "problem", cause, remedy
-        )
+        return replace(finding, status="absent") if isinstance(error, NotACamera) else finding

@@ -10,7 +10,7 @@ from edgegastro.base.files import check_suffix, reserve_outputs, write_atomicall
 from edgegastro.errors import InputError
 from edgegastro.sinks.case_folders import video_beside
 from edgegastro.sinks.results_reader import read_results
-from edgegastro.sinks.style import PLAIN, Style
+from edgegastro.sinks.style import PLAIN, Style, hex_colour
 from edgegastro.workflows.pages import render_page
 from edgegastro.workflows.report import timeline
 from edgegastro.workflows.report.cautions import cautions, clock, duration, percent
@@ -61,12 +61,14 @@ def report(
         412.3
     """
     stored = read_results(results)
+    out = Path(out).expanduser()
+    video, stills = (Path(path).expanduser() if path else None for path in (video, stills))
     check_suffix(out, "HTML")
-    if stills is not None and not Path(stills).is_dir():
+    if stills and not stills.is_dir():
         raise InputError(f"{stills} is not a folder; give `stills` the one with the PNG files")
-    folders = [*([Path(stills)] if stills else []), stored.path.parent]
-    inputs = [stored.path, *([Path(video)] if video else [])]
-    with reserve_outputs([Path(out)], inputs, overwrite=overwrite):
+    folders = [*([stills] if stills else []), stored.path.parent]
+    inputs = [stored.path, *([video] if video else [])]
+    with reserve_outputs([out], inputs, overwrite=overwrite):
         procedure = read_procedure(stored, case)
         pictures_from = partial(
             gather_pictures,
@@ -110,13 +112,13 @@ def report(
                 "events": MAX_LISTED_EVENTS,
             },
             name_of=style.name_of,
-            colour_of=lambda label: timeline.hex_colour(style.colour_of(label, stored.classes)),
+            colour_of=lambda label: hex_colour(style.colour_of(label, stored.classes)),
             css_text=_css_text,
             clock=clock,
             duration=duration,
             percent=percent,
         )
-        write_atomically(Path(out), content)
+        write_atomically(out, content)
     return procedure
 
 

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Pictures:
-    """JPEG pictures, as addresses that hold their data.
+    """JPEG pictures, as data URLs.
 
     Attributes:
         lesions: Each lesion's picture and the time of its frame, under its id.
@@ -69,15 +69,15 @@ def gather_pictures(
         for key in key_pictures(
             stored, video, findings, stills, keep_border=keep_border, progress=progress
         ):
-            address = _as_address(_marked(key, style, keep_border=keep_border), limit)
+            data_url = _as_data_url(_marked(key, style, keep_border=keep_border), limit)
             if key.finding:
-                pictures.lesions[key.finding.id] = address, key.result.time
+                pictures.lesions[key.finding.id] = data_url, key.result.time
             else:
-                pictures.stills[stills[key.result.frame]] = address
+                pictures.stills[stills[key.result.frame]] = data_url
     for still in stills.values():
         rgb = None if still in pictures.stills else _read_still(still, still_folders, keep_border)
         if rgb is not None:
-            pictures.stills[still] = _as_address(_shrunk(rgb), limit)
+            pictures.stills[still] = _as_data_url(_shrunk(rgb), limit)
     return pictures
 
 
@@ -149,7 +149,7 @@ def _shrunk(rgb: Array, pixel_aspect: float = 1, longest: float = LONGEST_SIDE) 
     return cv2.resize(rgb, (width, height), interpolation=method)
 
 
-def _as_address(rgb: Array, limit: int) -> str:
+def _as_data_url(rgb: Array, limit: int) -> str:
     """Encode a picture in at most `limit` bytes, making it smaller if need be."""
     bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
     while len(jpeg := cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, QUALITY])[1]) > limit:

@@ -58,9 +58,7 @@ class Finding:
         label: The class that its track settled on. None in results of release 0.1.0.
         best: Its mark with the highest score.
         best_frame: The number of that frame.
-        largest: Its largest mark.
-        largest_frame: The number of that frame.
-        largest_share: That mark's share of the frame.
+        largest_share: The share of the frame that its largest mark covers.
         first_frame: The number of the first frame with it.
         last_frame: The number of the last one.
         marked_frames: How many frames have it.
@@ -72,8 +70,6 @@ class Finding:
     label: str | None
     best: Lesion
     best_frame: int
-    largest: Lesion
-    largest_frame: int
     first_frame: int
     largest_share: float = 0.0
     last_frame: int = -2
@@ -186,7 +182,7 @@ class Procedure:
         self.labels: dict[str, list[Span]] = defaultdict(list)
         self.looking_states = stored.looking_states
         self._stored = stored
-        self._lasting: list[Span] = []  # until the next entry
+        self._open_spans: list[Span] = []  # the next entry extends them to its own time
         self._is_case_ended = self._is_view_by_hand = False
         for entry in stored.with_events() if entries is None else entries:
             self.add(entry)
@@ -195,12 +191,12 @@ class Procedure:
     def add(self, entry: StreamResult | Event) -> None:
         """Take the next frame or event."""
         time = max(entry.time, self.end) if self.states else entry.time
-        for span in self._lasting:
+        for span in self._open_spans:
             span.end = time
         if isinstance(entry, Event) and entry.kind != "state":
             self._add_event(entry, time)
             return
-        self._lasting = []
+        self._open_spans = []
         self._continue(self.states, Span(time, time, entry.state))
         if isinstance(entry, StreamResult):
             self._add_frame(entry, time)
@@ -212,7 +208,7 @@ class Procedure:
         if not (last and is_alike) or now.start - last.end > gap:
             spans.append(now)
         spans[-1].end = now.end
-        self._lasting.append(spans[-1])
+        self._open_spans.append(spans[-1])
 
     def _add_event(self, event: Event, time: float) -> None:
         if event.kind == "landmark":
@@ -245,12 +241,11 @@ class Procedure:
         id, frame = lesion.id or 0, result.frame
         if id not in self.findings:
             number = len(self.findings) + 1
-            self.findings[id] = Finding(id, number, None, lesion, frame, lesion, frame, frame)
+            self.findings[id] = Finding(id, number, None, lesion, frame, frame)
         finding = self.findings[id]
         if lesion.score > finding.best.score:
             finding.best, finding.best_frame = lesion, frame
-        if (share := share_of_frame(lesion, result)) > finding.largest_share:
-            finding.largest, finding.largest_frame, finding.largest_share = lesion, frame, share
+        finding.largest_share = max(finding.largest_share, share_of_frame(lesion, result))
         finding.label, finding.last_frame = lesion.label, frame
         finding.marked_frames += 1
         self._continue(finding.spans, Span(time, time))
@@ -272,12 +267,12 @@ class Procedure:
 
     @property
     def end(self) -> float:
-        """The time of the last one."""
+        """The time of the last frame or state."""
         return self.states[-1].end if self.states else 0
 
     @property
     def seconds(self) -> float:
-        """The length."""
+        """The time from `start` to `end`."""
         return self.end - self.start
 
     @property
@@ -292,7 +287,7 @@ class Procedure:
 
     @property
     def share_looking_in_body(self) -> float | None:
-        """The same, from the first tissue on the screen to the last. None if that is unknown."""
+        """The share of looking from the first tissue to the last. None if that is unknown."""
         if not self.seconds_in_body:
             return None
         return self._share_looking(self.in_body[0].start, self.in_body[-1].end)
@@ -337,7 +332,7 @@ class Procedure:
 
     @property
     def withdrawal_seconds(self) -> float | None:
-        """The time in the body after that landmark. None without one, or if that is unknown."""
+        """The time in the body after `withdrawal_landmark`. None if either is unknown."""
         if not self.withdrawal_landmark or self.seconds_in_body is None:
             return None
         return _seconds_between(self.in_body, self.withdrawal_landmark[0], self.end)

@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from edgegastro.base.aliases import Rgb
 from edgegastro.pipeline.results import State
 from edgegastro.sinks.results_reader import StoredResults
-from edgegastro.sinks.style import Style
+from edgegastro.sinks.style import Style, hex_colour
 from edgegastro.workflows.report.procedure import Procedure, Span, total_seconds
 
 WIDTH = 880  # of a lane, in the drawing's units
@@ -58,11 +57,6 @@ class Lane:
     kind: str = "plain"
     bars: list[Bar] = field(default_factory=list)
     key: list[tuple[str, str, float]] = field(default_factory=list)
-
-
-def hex_colour(colour: Rgb) -> str:
-    """Write a colour for CSS."""
-    return "#{:02x}{:02x}{:02x}".format(*colour)
 
 
 class Timeline:

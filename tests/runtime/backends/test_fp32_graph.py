@@ -1,9 +1,9 @@
-import onnx
 import pytest
-from onnx import TensorProto
 
 from edgegastro.backends import onnx_runtime
 from edgegastro.models.bundle import open_bundle
+
+onnx = pytest.importorskip("onnx")
 
 
 @pytest.mark.parametrize("model", ["polyp", "colorectal-tissue"])
@@ -21,4 +21,4 @@ def test_on_arm_onnx_runtime_is_given_nothing_in_fp16(monkeypatch, model):
     graph = onnx.shape_inference.infer_shapes(given[0], strict_mode=True).graph
     types = {value.type.tensor_type.elem_type for value in graph.value_info}
     types |= {tensor.data_type for tensor in graph.initializer}
-    assert TensorProto.FLOAT in types and TensorProto.FLOAT16 not in types
+    assert onnx.TensorProto.FLOAT in types and onnx.TensorProto.FLOAT16 not in types

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from edgegastro import State, Style
 from edgegastro.sinks.status import Status
-from edgegastro.sinks.window_layout import Arranger
+from edgegastro.sinks.window_layout import LayoutChooser
 from tests.support.drawn import made_up_result, octagon
 
 HD, STYLE = (1920, 1080), Style()
@@ -16,7 +16,7 @@ SIZES = [(352, 240), (720, 576), (1280, 1024), (1080, 1920), HD, (3840, 2160)]
 def arrange(view, window, arranger=None, **fields):
     result = made_up_result(view, labels={"site": "caecum"}, **fields)
     status = Status.of(result, STYLE, marks_hidden=False)
-    return (arranger or Arranger()).arrange(status, STYLE, view, view.frame_size, window)
+    return (arranger or LayoutChooser()).arrange(status, STYLE, view, view.frame_size, window)
 
 
 @given(st.sampled_from(SIZES), st.sampled_from(SIZES), st.floats(0, 0.4), st.floats(0.6, 1))
@@ -36,7 +36,7 @@ def test_a_processors_screen_keeps_every_pixel_on_a_display_of_its_size():
 
 
 def test_the_picture_does_not_jump_as_tissue_comes_and_goes():
-    arranger, whole = Arranger(), octagon((0, 0, *HD), HD, cut=0)
+    arranger, whole = LayoutChooser(), octagon((0, 0, *HD), HD, cut=0)
     first = arrange(whole, HD, arranger).picture
     small = replace(whole, outline=whole.outline / 4 + 500)
     assert arrange(small, HD, arranger, state=State.UNUSABLE).picture == first != (0, 0, *HD)

@@ -181,6 +181,7 @@ def test_a_classifier_is_timed_by_the_patch():
 
 
 def test_a_frame_classifier_is_timed_without_a_stream():
+    pytest.importorskip("onnx")
     write_colour_classifier(Path("colours"))
     runner = Runner("onnxruntime", Precision.FP32)
     (case,) = measure(BenchJob(Path("colours"), runner, ["SD"], "uyvy422", 0.01, 1000)).cases
@@ -209,3 +210,19 @@ def test_nvidias_tools_are_read_where_they_are(monkeypatch):
         "Junction, °C": 48.25,
         "VDD_IN, W": 6.1,
     }
+
+
+def test_a_pipe_is_refused_as_the_source_before_it_is_opened():
+    os.mkfifo("pipe")
+    with pytest.raises(InputError, match="only once"):
+        bench(source="pipe")
+
+
+@pytest.mark.slow
+def test_a_pipeline_that_names_a_file_in_the_working_folder_is_timed():
+    pytest.importorskip("gi")
+    Path("own.raw").write_bytes(screen().tobytes() * 3)
+    parser = "rawvideoparse format=rgb width={1} height={0} framerate=60/1".format(*screen().shape)
+    source = f"gst:filesrc location=own.raw ! {parser}"
+    (runner,) = bench("polyp-fast", backend="onnxruntime", source=source, seconds=0.01).runners
+    assert runner.error is None and runner.cases[0].live_frames

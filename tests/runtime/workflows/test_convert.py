@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from edgegastro import InputError, OutputError, read_results, replay
+from edgegastro import InputError, OutputError, read_results, replay, report
 from edgegastro.datasets.folders import read_samples
 from edgegastro.workflows.convert.conversion import convert
 from edgegastro.workflows.convert.study_fields import StudyFields, settle_fields
@@ -131,3 +132,25 @@ def test_a_refusal_leaves_nothing(day, results, options, message):
 def test_a_field_that_does_not_fit_dicom_is_named(field):
     with pytest.raises(InputError, match=f"`{next(iter(field))}` must"):
         settle_fields(StudyFields(**field), None)
+
+
+def test_a_file_that_is_named_as_a_cases_hides_no_other_results(day):
+    Path("in").mkdir()
+    for name in ("results.jsonl", "second.jsonl"):
+        shutil.copy(day / "day.jsonl", Path("in", name))
+    assert convert("in", "out.csv", to="csv").cases == 4
+
+
+def test_a_table_goes_into_a_pipe_which_stays_one(day):
+    os.mkfifo("pipe")
+    with os.fdopen(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        convert(day / "cases", "pipe", to="csv")
+        assert Path("pipe").is_fifo() and pipe.read().startswith(b"results,case_id")
+
+
+def test_a_tilde_is_the_home_folder_as_it_is_for_a_stream(day, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    shutil.copy(day / "day.jsonl", "a.jsonl")
+    convert("~/a.jsonl", "~/a.csv", to="csv")
+    report("~/a.jsonl", "~/a.html", case=1)
+    assert {path.name for path in Path().iterdir()} == {"a.jsonl", "a.csv", "a.html"}

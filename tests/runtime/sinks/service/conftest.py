@@ -13,7 +13,7 @@ def patient_service(monkeypatch):
     if not (find_spec("aiohttp") and find_spec("prometheus_client")):
         pytest.skip("needs the extra `service`")
     # Tests push a frame now and then, which must not look like a stream that has hung.
-    monkeypatch.setattr("edgegastro.sinks.service.watch.STALLED_AFTER", 600)
+    monkeypatch.setattr("edgegastro.sinks.service.served_stream.STALLED_AFTER", 600)
 
 
 @pytest.fixture

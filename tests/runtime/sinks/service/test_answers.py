@@ -34,7 +34,7 @@ def test_health_fails_without_a_signal_with_a_failed_output_and_when_frames_stop
     status, body = client.get("/health")
     assert (status, body["failed_outputs"]) == (503, ["recording"]) and "Meyer" not in str(body)
     stream.summary.sink_errors.clear()
-    monkeypatch.setattr("edgegastro.sinks.service.watch.STALLED_AFTER", 0)
+    monkeypatch.setattr("edgegastro.sinks.service.served_stream.STALLED_AFTER", 0)
     assert health() == (503, "no_signal", False)
 
 

@@ -1,4 +1,4 @@
-"""`Watch`: what the service knows of its stream at this moment."""
+"""`ServedStream`: what the service knows of its stream at this moment."""
 
 from dataclasses import replace
 from time import monotonic
@@ -7,17 +7,18 @@ from typing import Any
 from edgegastro.errors import InputError
 from edgegastro.imaging.frame import Frame
 from edgegastro.pipeline.frame_pipeline import FramePipeline
+from edgegastro.pipeline.operating_point import stated_sensitivities
 from edgegastro.pipeline.results import State, StreamResult
 from edgegastro.pipeline.run import Run
 from edgegastro.sinks.output_notes import notes_on_outputs
 from edgegastro.sinks.status import Status
 from edgegastro.sinks.still_saver import StillSaver
-from edgegastro.sinks.style import Style
+from edgegastro.sinks.style import Style, hex_colour
 
 STALLED_AFTER = 5.0  # seconds without a frame, after which no state of the stream is believed
 
 
-class Watch:
+class ServedStream:
     """The newest frame of a stream, its state, and its controls. Any thread may ask.
 
     Args:
@@ -69,7 +70,6 @@ class Watch:
         result = replace(result, operating_point=controls.operating_point)
         shown = Status.of(result, self.style, marks_hidden=controls.marks_hidden)
         notes = [*notes_on_outputs(self.run, self.style), *shown.notes]
-        manifest = self.pipeline.model.bundle.manifest
         return {
             **controls.status(),
             "state": state.value,
@@ -78,17 +78,11 @@ class Watch:
             "lesions": len(result.lesions),
             "labels": dict(result.labels),
             "model": self.run.model,
-            "sensitivities": [
-                name
-                for name in ("low", "normal", "high")
-                if name == "normal" or name in manifest.operating_points
-            ],
+            "sensitivities": stated_sensitivities(self.pipeline.model.bundle.manifest),
             "words": {
                 "state": shown.state,
                 "not_looking": self.style.say("not_looking"),
-                "notes": [
-                    (note.words, "#{:02x}{:02x}{:02x}".format(*note.colour)) for note in notes
-                ],
+                "notes": [(note.words, hex_colour(note.colour)) for note in notes],
                 "labels": shown.labels,
                 "footer": " · ".join(shown.footer),
             },

@@ -1,4 +1,4 @@
-"""Living under a supervisor: stopping on a signal, and systemd's readiness and watchdog."""
+"""Running under a supervisor: stopping on a signal, and systemd's readiness and watchdog."""
 
 import os
 import signal
@@ -26,7 +26,7 @@ HEARTBEAT = 0.25
 
 @contextmanager
 def stop_on_signal() -> Iterator[Callable[[Stream], None]]:
-    """Gives a `prepare` for `stream_video`: a signal then ends that stream between frames.
+    """Give a `prepare` for `stream_video`: a signal then ends that stream between frames.
 
     Before there is a stream, the work is interrupted where it is. A stream that hangs is cut off
     at the deadline, after its summary so far has been printed.
@@ -39,27 +39,27 @@ def stop_on_signal() -> Iterator[Callable[[Stream], None]]:
         streams[0].stop()
 
     # Python's handlers wait for a call into C to return, but this pipe hears of a signal at once.
-    heard, told = os.pipe()
-    os.set_blocking(told, False)
+    read_end, write_end = os.pipe()
+    os.set_blocking(write_end, False)
 
     def enforce_deadline() -> None:
-        with os.fdopen(heard, "rb", buffering=0) as pipe:
+        with os.fdopen(read_end, "rb", buffering=0) as pipe:
             if pipe.read(1):
                 sleep(DEADLINE)
-                last_words = threading.Thread(target=_print_summaries, args=[streams], daemon=True)
-                last_words.start()
-                last_words.join(SUMMARY_TIME)
+                printer = threading.Thread(target=_print_summaries, args=[streams], daemon=True)
+                printer.start()
+                printer.join(SUMMARY_TIME)
                 os._exit(INTERRUPTED)
 
     threading.Thread(target=enforce_deadline, daemon=True).start()
     earlier = {number: signal.signal(number, on_signal) for number in SIGNALS}
-    earlier_pipe = signal.set_wakeup_fd(told)
+    earlier_pipe = signal.set_wakeup_fd(write_end)
     try:
         with _refused_desktop_as_wrong_setting():
             yield streams.append
     finally:
         signal.set_wakeup_fd(earlier_pipe)
-        os.close(told)
+        os.close(write_end)
         for number, handler in earlier.items():
             signal.signal(number, handler)
         streams.clear()  # the command prints the summary from here on
