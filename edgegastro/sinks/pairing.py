@@ -125,12 +125,11 @@ class FramePairs:
         self.comparison: tuple[str, float] | None = None
         self.seen = self.paired = self._unrelated_in_a_row = 0
         self._last_time = 0.0
-        self._frames = self._up_to_a_cut()
 
     def __iter__(self) -> Iterator[tuple[StreamResult, Frame]]:
         results = self._entries or self.stored.with_fingerprints()
         result, fingerprint = next(results, (None, None))
-        for frame in self._frames:
+        for frame in self._up_to_a_cut():
             time = frame.time or 0
             if time < self._start - TIME_SLACK:
                 continue
@@ -154,7 +153,7 @@ class FramePairs:
 
     def video_end(self) -> float:
         """Read the rest of the video, and return the time of its last frame."""
-        for _ in self._frames:
+        for _ in self._up_to_a_cut():
             pass
         return self._last_time
 
@@ -178,6 +177,7 @@ class FramePairs:
             raise self.refusal(f"their pictures differ at {result.time:.1f} s")
 
     def _up_to_a_cut(self) -> Iterator[Frame]:
+        """Read on from where the video stands. A cut after its first frame only ends it."""
         try:
             for frame in self.video:
                 self._last_time = frame.time or 0
