@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgegastro.datasets.truth import Truth
 from edgegastro.evaluation.folders import folder_means
 from edgegastro.models.activations import sigmoid
-from edgegastro.models.lesions import Result
 
 # A network's output is nearly always close to 0 or 1, so the steps are even in logit.
 CURVE_THRESHOLDS: list[float] = sigmoid(np.linspace(-7, 7, 29)).round(6).tolist()
@@ -43,19 +41,6 @@ class CurvePoint:
     lesion_images_missed: float | None
     lesion_free_marked: float | None
     worst_folder_marked: float | None
-
-
-def measure_overlap(result: Result, truth: Truth) -> tuple[int, int]:
-    """Count the marked pixels, and those inside the true mask, looking only around the marks."""
-    if not result.lesions:
-        return 0, 0
-    lefts, tops, rights, bottoms = zip(*(lesion.box for lesion in result.lesions), strict=True)
-    margin = 2  # a box is rounded, so its filled outline may reach past it
-    rows = slice(max(0, min(tops) - margin), max(bottoms) + margin)
-    columns = slice(max(0, min(lefts) - margin), max(rights) + margin)
-    marked = result.mask[rows, columns] & ~truth.ignore[rows, columns]
-    shared = marked & truth.lesion[rows, columns]
-    return int(np.count_nonzero(marked)), int(np.count_nonzero(shared))
 
 
 def summarise_threshold(threshold: float, outcomes: Sequence[ImageOutcome]) -> CurvePoint:

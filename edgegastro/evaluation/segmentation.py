@@ -16,7 +16,6 @@ from edgegastro.evaluation.curve import (
     CurvePoint,
     ImageOutcome,
     mean_or_none,
-    measure_overlap,
     summarise_threshold,
 )
 from edgegastro.evaluation.folders import folder_means
@@ -37,7 +36,8 @@ from edgegastro.evaluation.metrics import (
     lesions_found,
 )
 from edgegastro.evaluation.runner import ModelRunner
-from edgegastro.models.detection import LogitMap, infer_logit_map
+from edgegastro.evaluation.sweep import Overlap, sweep_thresholds
+from edgegastro.models.detection import infer_logit_map
 from edgegastro.models.lesions import Result
 from edgegastro.models.manifest import SENSITIVITIES, Manifest
 from edgegastro.screen.finder import view_of_still
@@ -212,13 +212,16 @@ def score_segmenter(
     manifest = model.manifest
     chosen_threshold = threshold or manifest.threshold
     stated = manifest.operating_points | {"normal": manifest.threshold}
-    swept = sorted({*CURVE_THRESHOLDS, *stated.values()}) if with_curve else []
+    swept = sorted({*CURVE_THRESHOLDS, *stated.values()})
 
     def score(sample: Sample) -> tuple[ImageScore, list[ImageOutcome]]:
         picture, truth = sample.read_truth()
         logit_map = infer_logit_map(model.infer_frame, manifest, picture, view_of_still(picture))
         row = _score_image(sample, truth, logit_map.result_at(chosen_threshold), manifest)
-        return row, [_outcome_at(value, logit_map, truth, row) for value in swept]
+        if not with_curve:
+            return row, []
+        overlaps = sweep_thresholds(logit_map, truth, swept, [chosen_threshold, *stated.values()])
+        return row, [_outcome_of(row, overlaps[value]) for value in swept]
 
     rows, sweeps = [], []
     for row, sweep in map_in_order(score, samples, model.workers):
@@ -271,20 +274,15 @@ def _score_image(sample: Sample, truth: Truth, result: Result, manifest: Manifes
     )
 
 
-def _outcome_at(
-    threshold: float, logit_map: LogitMap, truth: Truth, row: ImageScore
-) -> ImageOutcome:
-    """Read an image that has been scored as `row` again, at another threshold."""
-    result = without_ignored_marks(logit_map.result_at(threshold), truth)
+def _outcome_of(row: ImageScore, overlap: Overlap) -> ImageOutcome:
+    """Judge an image that has been scored as `row` by its overlap at another threshold."""
     true_pixels = row.pixels.true_pixels
-    is_marked = bool(result.lesions)
-    is_touched, dice = is_marked, None
-    if true_pixels:
-        marked_pixels, shared_pixels = measure_overlap(result, truth)
-        is_touched = shared_pixels > 0
-        dice = 2 * shared_pixels / (marked_pixels + true_pixels) if row.metrics else None
+    is_touched = overlap.shared_pixels > 0 if true_pixels else overlap.is_marked
     is_missed = row.has_lesion and not is_touched
-    return ImageOutcome(row.image, row.has_lesion, is_marked, is_missed, dice)
+    dice = None
+    if row.metrics:
+        dice = 2 * overlap.shared_pixels / (overlap.marked_pixels + true_pixels)
+    return ImageOutcome(row.image, row.has_lesion, overlap.is_marked, is_missed, dice)
 
 
 def _summarise(rows: list[ImageScore], threshold: float) -> Scores:
@@ -295,18 +293,13 @@ def _summarise(rows: list[ImageScore], threshold: float) -> Scores:
     columns = {name: _column(masked, name) for name in METRICS} if masked else {}
     means = {name: fmean(values) for name, values in columns.items()}
     lesions = sum(row.lesions for row in rows)
-    outcomes = {
-        "lesion_free_marked": [row.marked for row in lesion_free],
-        "lesion_images_marked": [row.marked for row in with_lesion],
-        "lesion_images_missed": [row.missed for row in with_lesion],
+    shares = {
+        "lesion_free_marked": ([row.marked for row in lesion_free], _units(lesion_free)),
+        "lesion_images_marked": ([row.marked for row in with_lesion], _units(with_lesion)),
+        "lesion_images_missed": ([row.missed for row in with_lesion], _units(with_lesion)),
     }
-    intervals = {
-        name: share_interval(values, _units(some))
-        for (name, values), some in zip(
-            outcomes.items(), (lesion_free, with_lesion, with_lesion), strict=True
-        )
-        if values
-    }
+    outcomes = {name: values for name, (values, _) in shares.items()}
+    intervals = {name: share_interval(*shares[name]) for name in shares if outcomes[name]}
     pooled, boxes = {}, {}
     if masked:
         intervals["dice"] = bootstrap_interval(columns["dice"], float, _units(masked))

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from edgegastro.base.aliases import Array
-from edgegastro.imaging.outlines import corners_of, joined, trace_regions
+from edgegastro.imaging.outlines import corners_of, trace_regions
 from edgegastro.models.activations import logit, sigmoid
 from edgegastro.models.manifest import BACKGROUND, Detector, Manifest
 
@@ -117,4 +117,18 @@ def _mask_rings(weights: Array, prototypes: Array, corners: Array) -> list[Array
     if not pieces:
         return []
     holes = [hole for rings in pieces for hole in rings[1:]]
-    return [ring / size for ring in (joined([rings[0] for rings in pieces]), *holes)]
+    return [ring / size for ring in (_join([rings[0] for rings in pieces]), *holes)]
+
+
+def _join(outlines: list[Array]) -> Array:
+    """Make one outline of several, with bridges of no width between points that lie close.
+
+    Comparing all pairs of points would take seconds for a mask of hundreds of specks.
+    """
+    # As complex numbers, the points' distances take one NumPy call.
+    whole, *others = (outline[:, 0] + 1j * outline[:, 1] for outline in outlines)
+    for other in others:
+        there = np.abs(other - whole[np.abs(whole - other[0]).argmin()]).argmin()
+        here = np.abs(whole - other[there]).argmin()
+        whole = np.concatenate([whole[: here + 1], other[there:], other[: there + 1], whole[here:]])
+    return np.column_stack([whole.real, whole.imag])

@@ -1,7 +1,6 @@
 """A model on disk: a manifest, and the files whose hashes it lists."""
 
 import hashlib
-import io
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -155,7 +154,9 @@ def _open(model: PathLike) -> Bundle:
     except (OSError, ValueError) as error:
         raise ModelError(f"{path} is damaged ({error}); copy the model again") from error
     bundle = Bundle(folder, manifest)
-    for name in {*manifest.sha256, *(variant.file for variant in manifest.variants.values())}:
+    variant_files = [variant.file for variant in manifest.variants.values()]
+    logit_files = [reference.logits for reference in manifest.references]
+    for name in {*manifest.sha256, *variant_files, *logit_files}:
         bundle.read(name)
     _check_output_shape(bundle)
     return bundle
@@ -167,7 +168,7 @@ def _check_output_shape(bundle: Bundle) -> None:
     wanted = task_of(manifest).output_shape(manifest)
     for reference in manifest.references:
         try:
-            shape = np.load(io.BytesIO(bundle.read(reference.logits))).shape
+            shape = np.load(bundle.folder / reference.logits, mmap_mode="r").shape
         except (ValueError, EOFError) as error:
             raise ModelError(
                 f"{bundle.folder / reference.logits} is no NumPy file; copy the model again"
