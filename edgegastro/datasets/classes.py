@@ -1,11 +1,10 @@
 """Patches in a folder for each class."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from edgegastro.datasets.places import PARTS
+from edgegastro.datasets.places import PARTS, subfolders, with_suffix
 from edgegastro.datasets.sample import Sample
-from edgegastro.datasets.tables import read_groups
+from edgegastro.datasets.tables import with_required_groups
 from edgegastro.errors import InputError, first_few
 from edgegastro.imaging.stills import SUFFIXES, images_under, visible_entries
 
@@ -28,8 +27,7 @@ def class_samples(folder: Path) -> list[Sample]:
     ]
     # The table of a part such as train/ may stand beside it, and cover the other parts too.
     table_folders = [folder, folder.resolve().parent] if _is_part(folder) else [folder]
-    groups = read_groups(table_folders, samples)
-    return [replace(sample, group=group) for sample, group in zip(samples, groups, strict=True)]
+    return with_required_groups(samples, table_folders)
 
 
 def _is_part(folder: Path) -> bool:
@@ -37,9 +35,8 @@ def _is_part(folder: Path) -> bool:
 
 
 def _class_folders(folder: Path) -> list[Path]:
-    entries = visible_entries(folder)
-    inner = [path for path in entries if path.is_dir() and path.name != "__MACOSX"]
-    if loose := [path.name for path in entries if path.suffix.lower() in SUFFIXES]:
+    inner = subfolders(folder)
+    if loose := [path.name for path in _own_images(folder)]:
         raise InputError(
             f"{folder} needs a folder for each class; these images are in none: {first_few(loose)}"
         )
@@ -48,10 +45,10 @@ def _class_folders(folder: Path) -> list[Path]:
     if parts := [path.name for path in inner if _is_part(path)]:
         raise InputError(f"{folder} is split already; name one of its parts ({first_few(parts)})")
     are_sizes = all(path.name.isdigit() and int(path.name) >= 32 for path in inner)
-    if (are_sizes or len(inner) == 1) and not any(map(_has_images, inner)):
+    if (are_sizes or len(inner) == 1) and not any(map(_own_images, inner)):
         return [place for path in inner for place in _class_folders(path)]
     return inner
 
 
-def _has_images(folder: Path) -> bool:
-    return any(path.suffix.lower() in SUFFIXES for path in visible_entries(folder))
+def _own_images(folder: Path) -> list[Path]:
+    return with_suffix(visible_entries(folder), *SUFFIXES)

@@ -54,10 +54,10 @@ def find_layout(folder: Path) -> Layout | None:
         return None
     files = files_in(folder, *subfolders(folder))
     pictures = with_suffix(files, *SUFFIXES)
-    notes = with_suffix(files, ".json")
-    if any(b'"shapes"' in path.read_bytes() for path in notes):
-        return Layout("Labelme", _labelme_samples(notes, pictures))
-    if samples := _coco_samples(folder, notes):
+    json_files = with_suffix(files, ".json")
+    if any(b'"shapes"' in path.read_bytes() for path in json_files):
+        return Layout("Labelme", _labelme_samples(json_files, pictures))
+    if samples := _coco_samples(folder, json_files):
         return Layout("COCO", samples)
     twin = _twin_of_part(folder, "annotations", "labels")
     files += files_in(twin) if twin else []
@@ -199,10 +199,10 @@ def _pairs(pictures: list[Path], annotations: dict[str, Path], kind: str) -> lis
     return [Sample(path, annotations[stem]) for stem, path in images.items()]
 
 
-def _labelme_samples(notes: list[Path], images: list[Path]) -> list[Sample]:
+def _labelme_samples(json_files: list[Path], images: list[Path]) -> list[Sample]:
     samples = [
         Sample(labelme.image_file(path, labelme.read_annotation(path)) or path, path)
-        for path in notes
+        for path in json_files
     ]
     used = {sample.image.resolve().with_suffix("") for sample in samples}
     _check_all_annotated(
@@ -219,8 +219,8 @@ def _check_all_annotated(bare: list[Path], kind: str) -> None:
         )
 
 
-def _coco_samples(folder: Path, notes: list[Path]) -> list[Sample]:
-    own = [path for path in notes if _is_coco(path)]
+def _coco_samples(folder: Path, json_files: list[Path]) -> list[Sample]:
+    own = [path for path in json_files if _is_coco(path)]
     files = own or _coco_files_above(folder)
     if not files:
         return []
@@ -249,8 +249,8 @@ def _coco_files_above(folder: Path) -> list[Path]:
         return []
     places = [place for place in (above[-1], subfolder(above[-1], "annotations")) if place]
     part = part_name(folder.absolute())
-    notes = with_suffix(files_in(*places), ".json")
-    files = [path for path in notes if part_in_name(path) in (None, part) and _is_coco(path)]
+    json_files = with_suffix(files_in(*places), ".json")
+    files = [path for path in json_files if part_in_name(path) in (None, part) and _is_coco(path)]
     return [path for path in files if part_in_name(path)] or files
 
 

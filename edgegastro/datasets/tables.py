@@ -37,15 +37,19 @@ def read_column(path: Path, headers: Sequence[str], images: Sequence[Path]) -> l
     return listed
 
 
-def read_groups(folders: Sequence[Path], samples: Sequence[Sample]) -> Sequence[str | None]:
-    """Read each image's patient, sequence or slide from the first `groups.csv` in `folders`.
+def with_required_groups(samples: Sequence[Sample], folders: Sequence[Path]) -> list[Sample]:
+    """Give each sample its patient, sequence or slide from the first `groups.csv` in `folders`.
 
     Without such a file, the samples keep the groups that they have.
+
+    Raises:
+        InputError: The file cannot be read, or leaves an image out.
     """
     for folder in folders:
         if path := _groups_file(folder):
-            return read_column(path, GROUP_HEADERS, [sample.image for sample in samples])
-    return [sample.group for sample in samples]
+            groups = read_column(path, GROUP_HEADERS, [sample.image for sample in samples])
+            return [replace(one, group=group) for one, group in zip(samples, groups, strict=True)]
+    return list(samples)
 
 
 def with_known_groups(samples: Sequence[Sample], folder: Path) -> list[Sample]:

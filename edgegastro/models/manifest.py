@@ -11,6 +11,7 @@ INPUT_SIDES = range(8, 4097)  # of any model; `SIDES` are those that our own net
 BACKGROUND: Final = "background"  # the class that is never marked
 STRETCHED: Final = "field-of-view-rgb8"
 LETTERBOXED: Final = "letterbox-rgb8"
+PLAIN_PATCH: Final = "patch-rgb8"
 MACENKO: Final = "patch-macenko-rgb8"
 Sensitivity = Literal["low", "normal", "high"]
 SENSITIVITIES: tuple[Sensitivity, ...] = get_args(Sensitivity)

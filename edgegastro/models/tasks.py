@@ -18,7 +18,14 @@ from edgegastro.imaging.stills import read_image
 from edgegastro.imaging.synthetic import Polyp, render_mucosa, render_tissue
 from edgegastro.models.boxes import output_length
 from edgegastro.models.lesions import read_lesions
-from edgegastro.models.manifest import BACKGROUND, LETTERBOXED, MACENKO, STRETCHED, Manifest
+from edgegastro.models.manifest import (
+    BACKGROUND,
+    LETTERBOXED,
+    MACENKO,
+    PLAIN_PATCH,
+    STRETCHED,
+    Manifest,
+)
 from edgegastro.models.patches import patch_input, read_patch
 
 FindView = Callable[[Frame], FieldOfView]
@@ -143,7 +150,7 @@ class FrameClassificationTask(VideoTask):
 class ClassificationTask(Task):
     """Classify histology: from a patch to one logit for each class."""
 
-    preprocessing = ("patch-rgb8", MACENKO)
+    preprocessing = (PLAIN_PATCH, MACENKO)
     min_classes = 2
     commands = "classify or slide"
     takes_video = False

@@ -13,7 +13,8 @@ from edgegastro.networks.blocks import conv_block
 UNET_WIDTHS = (48, 96, 192, 384, 768)
 
 
-def _create(name: str, input_size: Size, pretrained: bool, **options: Any) -> Any:
+def create_timm_model(name: str, input_size: Size, pretrained: bool, **options: Any) -> Any:
+    """Build a timm network for this input size, or raise a `ModelError` that says why not."""
     # This also refuses hf-hub: names, with which opening a run would go online.
     if ":" in name or not timm.is_model(name):
         raise ModelError(f"{name!r} is not a timm model; see timm.list_models()")
@@ -27,7 +28,9 @@ def _create(name: str, input_size: Size, pretrained: bool, **options: Any) -> An
         raise ModelError(f"cannot load the encoder {name}: {one_line(error)}") from error
 
 
-class _Normalising(nn.Module):
+class NormalisingEncoder(nn.Module):
+    """The base of encoders, which take uint8 pictures and normalise them themselves."""
+
     channels: list[int]
     mean: Tensor
     gain: Tensor
@@ -43,12 +46,12 @@ class _Normalising(nn.Module):
         return (pictures.to(self.mean.dtype).permute(0, 3, 1, 2) - self.mean) * self.gain
 
 
-class Encoder(_Normalising):
+class Encoder(NormalisingEncoder):
     """A timm network that gives feature maps at four scales."""
 
     def __init__(self, name: str, input_size: Size, *, pretrained: bool) -> None:
         is_swin = name.startswith("swin")
-        features = _create(
+        features = create_timm_model(
             name, input_size, pretrained, features_only=True, out_indices=(-4, -3, -2, -1)
         )
         if features.feature_info.reduction() != [4, 8, 16, 32]:
@@ -68,11 +71,11 @@ class Encoder(_Normalising):
         return [norm(tokens).permute(0, 3, 1, 2) for norm, tokens in pairs]
 
 
-class TokenEncoder(_Normalising):
+class TokenEncoder(NormalisingEncoder):
     """A plain vision Transformer from timm."""
 
     def __init__(self, name: str, input_size: Size, *, pretrained: bool) -> None:
-        features = _create(name, input_size, pretrained, num_classes=0, patch_size=16)
+        features = create_timm_model(name, input_size, pretrained, num_classes=0, patch_size=16)
         if type(features).__name__ != "VisionTransformer":
             raise ModelError(f"{name} is not a plain vision Transformer; choose another encoder")
         super().__init__(features.pretrained_cfg["mean"], features.pretrained_cfg["std"])
@@ -87,11 +90,11 @@ class TokenEncoder(_Normalising):
         )
 
 
-class Backbone(_Normalising):
+class Backbone(NormalisingEncoder):
     """Any timm network up to its last map, whose channels, rows and columns are `shape`."""
 
     def __init__(self, name: str, input_size: Size, *, pretrained: bool) -> None:
-        features = _create(name, input_size, pretrained, num_classes=0)
+        features = create_timm_model(name, input_size, pretrained, num_classes=0)
         super().__init__(features.pretrained_cfg["mean"], features.pretrained_cfg["std"])
         self.features, self.aspect = features, input_size[1] / input_size[0]
         with torch.enable_grad():
@@ -116,7 +119,7 @@ class Backbone(_Normalising):
         return last.permute(0, 3, 1, 2)
 
 
-class UNetEncoder(_Normalising):
+class UNetEncoder(NormalisingEncoder):
     """Five groups, each a pooling and two 3x3 convolutions. It has no pretrained weights."""
 
     def __init__(self) -> None:

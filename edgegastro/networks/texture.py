@@ -6,14 +6,14 @@ from torch import Tensor, nn
 from edgegastro.base.aliases import Size
 from edgegastro.errors import ModelError
 from edgegastro.networks.base import PictureNetwork
-from edgegastro.networks.encoder import _create, _Normalising
+from edgegastro.networks.encoder import NormalisingEncoder, create_timm_model
 
 CONTRAST_FLOOR = 8  # grey levels; without it, the noise of bare glass would look like tissue
 COLOUR_FEATURES = 6
 HEAD_WIDTH, FAMILIARITY_WIDTH, DROPOUT = 384, 64, 0.2
 
 
-class TextureEncoder(_Normalising):
+class TextureEncoder(NormalisingEncoder):
     """From a patch to the mean and spread of each channel of some stages of a timm MobileNet.
 
     Each colour is first brought to one mean and contrast, which takes out most of what differs
@@ -22,7 +22,7 @@ class TextureEncoder(_Normalising):
 
     def __init__(self, name: str, size: Size, stages: range, *, pretrained: bool) -> None:
         super().__init__((0, 0, 0), (1 / 255,) * 3)
-        whole = _create(name, size, pretrained)
+        whole = create_timm_model(name, size, pretrained)
         if not hasattr(whole, "conv_stem") or not 0 <= stages[0] <= stages[-1] < len(whole.blocks):
             raise ModelError(f"{name} is no MobileNet or EfficientNet with stage {stages[-1]}")
         self.stem = nn.Sequential(whole.conv_stem, whole.bn1)

@@ -1,1 +1,1 @@
-"""Histology: stain, tissue, patches and whole slides."""
+"""Histology: tissue, patches and whole slides."""

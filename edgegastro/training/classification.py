@@ -14,7 +14,7 @@ from edgegastro.datasets.split import Split
 from edgegastro.errors import InputError, first_few
 from edgegastro.evaluation.classification import score_classifier
 from edgegastro.evaluation.runner import ModelRunner
-from edgegastro.models.manifest import MACENKO, Manifest
+from edgegastro.models.manifest import MACENKO, PLAIN_PATCH, Manifest
 from edgegastro.models.patches import check_mpp
 from edgegastro.models.references import Infer
 from edgegastro.networks.base import PictureNetwork
@@ -62,7 +62,7 @@ class Classification(TrainingTask):
             task="classification",
             classes=classes,
             input_size=recipe.input_size,
-            preprocessing=MACENKO if recipe.normalise_stain else "patch-rgb8",
+            preprocessing=MACENKO if recipe.normalise_stain else PLAIN_PATCH,
             patch_microns=mpp and round(mpp * widths[0], 3),
             network=recipe.network,
         )

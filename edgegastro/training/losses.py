@@ -21,7 +21,7 @@ CLASS_SMOOTHING = 8  # pixels; a smaller sliver of a lesion hardly shows its cla
 def segmentation_loss(
     heads: Mapping[str, Tensor], masks: Tensor, recipe: SegmentationRecipe
 ) -> Tensor:
-    """The weighted mean over a network's heads.
+    """Compute the loss of each of a network's heads, and take their weighted mean.
 
     `masks` has the channels that `training.data.masks` describes, from 0 to 1. It may be finer than
     the logits.

@@ -9,7 +9,7 @@ from edgegastro.base.aliases import Size
 from edgegastro.datasets.split import Split
 from edgegastro.evaluation.runner import ModelRunner
 from edgegastro.evaluation.segmentation import score_segmenter
-from edgegastro.models.manifest import Manifest
+from edgegastro.models.manifest import STRETCHED, Manifest
 from edgegastro.models.references import Infer
 from edgegastro.networks.base import PictureNetwork
 from edgegastro.training.classes import choose_classes, measure_classes, report_classes
@@ -51,7 +51,7 @@ class Segmentation(TrainingTask):
             overlapping=recipe.classes == "overlapping",
             has_lesion_map=bool(classes),
             input_size=recipe.input_size,
-            preprocessing="field-of-view-rgb8",
+            preprocessing=STRETCHED,
             threshold=recipe.threshold,
             outline_threshold=recipe.outline_threshold,
             min_area=recipe.min_area,

@@ -17,7 +17,7 @@ from edgegastro.cuda.window_attention import (
     WINDOW,
     count_blocks,
 )
-from edgegastro_export.editing import with_nodes
+from edgegastro_export.editing import tensor_shapes, with_nodes
 
 TOKENS = WINDOW * WINDOW
 MASKED = -100.0
@@ -32,10 +32,7 @@ def portable(model: onnx.ModelProto) -> onnx.ModelProto:
     """Replace each plugin node with standard operators, so that any runtime can run the graph."""
     graph = model.graph
     constants = {tensor.name: tensor for tensor in graph.initializer}
-    shapes = {
-        value.name: [side.dim_value for side in value.type.tensor_type.shape.dim]
-        for value in (*graph.input, *graph.value_info)
-    }
+    shapes = tensor_shapes(model)
     nodes: list[onnx.NodeProto] = []
     for node in graph.node:
         is_plugin = node.op_type == NODE_TYPE
@@ -44,7 +41,7 @@ def portable(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def _definition(
-    node: onnx.NodeProto, shape: list[int], constants: dict[str, onnx.TensorProto]
+    node: onnx.NodeProto, shape: tuple[int, ...], constants: dict[str, onnx.TensorProto]
 ) -> list[onnx.NodeProto]:
     """Gather each window's tokens, attend within it, and put them back."""
     batch, height, width, _ = shape

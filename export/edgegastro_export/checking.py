@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 import onnx
 
 from edgegastro.backends import create_backend, present_backends
-from edgegastro.backends.onnx_runtime import OnnxRuntimeBackend, cpu_session
-from edgegastro.base.aliases import Array, Progress
+from edgegastro.backends.onnx_runtime import OnnxRuntimeBackend
+from edgegastro.base.aliases import Progress
 from edgegastro.base.parallel import usable_cores
 from edgegastro.datasets.sample import Sample
 from edgegastro.errors import BackendError, ModelError
@@ -21,8 +21,7 @@ from edgegastro.models.manifest import Manifest, Tolerance
 from edgegastro.models.references import TOLERANCES, check_references
 from edgegastro_export.attention import portable
 from edgegastro_export.bfloat16 import rounded_to_bfloat16
-from edgegastro_export.editing import INPUT
-from edgegastro_export.origins import Origin
+from edgegastro_export.origins import Origin, open_graph
 
 
 def check_variants(
@@ -90,11 +89,7 @@ def _emulated_bfloat16_scores(
     if bundle.manifest.network is None:  # OpenVINO may treat unknown operators in its own way
         return None
     content = bundle.read_variant(bundle.first_precision("fp32", "fp16"))
-    session = cpu_session(rounded_to_bfloat16(content), usable_cores())
-
-    def infer(picture: Array) -> Array:
-        return session.run(None, {INPUT: picture[None]})[0].squeeze()
-
+    infer = open_graph(rounded_to_bfloat16(content))
     allowed = TOLERANCES["bf16"]
     halved = Tolerance(allowed.max_probability / 2, allowed.relative_logit / 2)
     try:

@@ -37,6 +37,15 @@ def float_tensors(model: onnx.ModelProto) -> set[str]:
     }
 
 
+def tensor_shapes(model: onnx.ModelProto) -> dict[str, tuple[int, ...]]:
+    """Give the shape of each tensor that is not a weight, where the graph states it."""
+    graph = model.graph
+    return {
+        value.name: tuple(side.dim_value for side in value.type.tensor_type.shape.dim)
+        for value in (*graph.input, *graph.value_info, *graph.output)
+    }
+
+
 def with_nodes(
     model: onnx.ModelProto,
     nodes: Sequence[onnx.NodeProto],

@@ -77,7 +77,7 @@ def quantise(
 
 
 def rank(layers: list[Layer], harm_of: Callable[[list[Layer]], float], trials: int) -> list[Layer]:
-    """Least harm for its arithmetic first.
+    """Order the layers so that those which do least harm for their arithmetic come first.
 
     Each trial loads the whole model. So neighbours are tried together, and the most harmful group
     is halved again and again, which soon sets the few sensitive layers apart.

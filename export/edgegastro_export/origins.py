@@ -8,7 +8,6 @@ from pathlib import Path
 import onnx
 
 from edgegastro.backends.onnx_runtime import cpu_session
-from edgegastro.base.aliases import Array
 from edgegastro.base.parallel import usable_cores
 from edgegastro.errors import require_extra
 from edgegastro.models.bundle import Bundle
@@ -60,9 +59,10 @@ def origin_of(source: Bundle) -> Origin:
 
 def graph_origin(graph: onnx.ModelProto, manifest: Manifest, paths: list[Path]) -> Origin:
     """Wrap an FP32 graph that follows our conventions."""
-    session = cpu_session(graph.SerializeToString(), usable_cores())
+    return Origin("original", manifest, open_graph(graph.SerializeToString()), lambda: graph, paths)
 
-    def infer(picture: Array) -> Array:
-        return session.run(None, {INPUT: picture[None]})[0].squeeze()
 
-    return Origin("original", manifest, infer, lambda: graph, paths)
+def open_graph(content: bytes) -> Infer:
+    """Make a function that runs a graph of our conventions on one model input, on the CPU."""
+    session = cpu_session(content, usable_cores())
+    return lambda picture: session.run(None, {INPUT: picture[None]})[0].squeeze()

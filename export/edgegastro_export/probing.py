@@ -32,7 +32,7 @@ def logit_maps(model: onnx.ModelProto, pictures: Iterable[Array]) -> Array:
 
 
 def record_peaks(model: onnx.ModelProto, pictures: Iterable[Array]) -> dict[str, float]:
-    """The largest magnitude of every float tensor of an FP32 graph, weights included.
+    """Measure the largest magnitude of every float tensor of an FP32 graph, weights included.
 
     The sums inside its operators are there too, each under its `sum_name`.
     """

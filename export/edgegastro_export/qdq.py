@@ -14,7 +14,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from edgegastro.base.aliases import Array
-from edgegastro_export.editing import with_nodes
+from edgegastro_export.editing import tensor_shapes, with_nodes
 
 LEVELS = 127
 
@@ -32,17 +32,14 @@ class Layer:
 def weighted_layers(model: onnx.ModelProto) -> list[Layer]:
     """List the convolutions and matrix products whose weights are constant."""
     weights = {tensor.name: list(tensor.dims) for tensor in model.graph.initializer}
-    sizes = {
-        value.name: math.prod(side.dim_value for side in value.type.tensor_type.shape.dim)
-        for value in (*model.graph.value_info, *model.graph.output)
-    }
+    shapes = tensor_shapes(model)
     layers = []
     for node in model.graph.node:
         if node.op_type in ("Conv", "Gemm", "MatMul") and node.input[1] in weights:
             shape = weights[node.input[1]]
             transposed = any(item.name == "transB" and item.i for item in node.attribute)
             axis = 0 if node.op_type == "Conv" or transposed else len(shape) - 1
-            count = sizes[node.output[0]] * math.prod(shape) // shape[axis]
+            count = math.prod(shapes[node.output[0]]) * math.prod(shape) // shape[axis]
             layers.append(Layer(node.name, node.input[0], axis, count))
     return layers
 

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from edgegastro_export.editing import float_tensors
+from edgegastro_export.editing import float_tensors, tensor_shapes
 
 SUMS = {"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul", "Sum", "CumSum", "ReduceSum"}
 MEANS = {"AveragePool", "GlobalAveragePool", "Mean", "ReduceMean"}
@@ -32,10 +32,7 @@ def with_sums(model: onnx.ModelProto) -> tuple[onnx.ModelProto, list[str]]:
     probed = onnx.ModelProto()
     probed.CopyFrom(model)
     graph, floats = model.graph, float_tensors(model)
-    shapes = {
-        value.name: [side.dim_value for side in value.type.tensor_type.shape.dim]
-        for value in (*graph.input, *graph.value_info, *graph.output)
-    }
+    shapes = tensor_shapes(model)
     summing = [node for node in graph.node if node.op_type in SUMMING and node.output[0] in floats]
     for node in summing:
         probed.graph.node.extend(_bounding_nodes(node, floats, shapes))
@@ -43,7 +40,7 @@ def with_sums(model: onnx.ModelProto) -> tuple[onnx.ModelProto, list[str]]:
 
 
 def _bounding_nodes(
-    node: onnx.NodeProto, floats: set[str], shapes: Mapping[str, list[int]]
+    node: onnx.NodeProto, floats: set[str], shapes: Mapping[str, tuple[int, ...]]
 ) -> list[onnx.NodeProto]:
     operator, source, result = node.op_type, node.input[0], node.output[0]
     options = {item.name: helper.get_attribute_value(item) for item in node.attribute}
@@ -81,7 +78,7 @@ def _bounding_nodes(
 
 
 def _divisor(
-    node: onnx.NodeProto, options: Mapping[str, Any], shapes: Mapping[str, list[int]]
+    node: onnx.NodeProto, options: Mapping[str, Any], shapes: Mapping[str, tuple[int, ...]]
 ) -> int:
     """By how much the node's output is smaller than its sum."""
     if node.op_type in SUMS:
@@ -93,7 +90,7 @@ def _divisor(
     return math.prod(shapes[node.input[0]]) // math.prod(shapes[node.output[0]])
 
 
-def _group_size(operator: str, options: Mapping[str, Any], shape: list[int]) -> int:
+def _group_size(operator: str, options: Mapping[str, Any], shape: tuple[int, ...]) -> int:
     """How many values share one mean and variance."""
     if operator == "LayerNormalization":
         return math.prod(shape[options.get("axis", -1) :])

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from edgegastro.datasets.leaks import warn_of_leaks
 from edgegastro.datasets.places import IMAGE_FOLDERS, part_folders, subfolder
 from edgegastro.datasets.sample import Sample
 from edgegastro.datasets.split import Split, listed_parts
-from edgegastro.datasets.tables import case_in_name, read_groups, with_known_groups
+from edgegastro.datasets.tables import case_in_name, with_known_groups, with_required_groups
 from edgegastro.errors import InputError, first_few
 from edgegastro.imaging.stills import images_under
 
@@ -68,7 +68,7 @@ class Splitter:
             samples = read(places.get("train", folder))
             is_of_cases = all(case_in_name(sample.image) for sample in samples)
             if is_of_cases and not (places or _parts_by_coco_file(samples)):
-                cases[folder] = _with_groups(samples, [folder])
+                cases[folder] = with_required_groups(samples, [folder])
             else:
                 split += self._split_folder(folder, places, samples, read)
         pooled = [sample for samples in cases.values() for sample in samples]
@@ -93,7 +93,7 @@ class Splitter:
             if "val" in own and not self.fold:
                 return Split(own["train"], own["val"], own.get("test", []))
             samples = own["train"]
-        samples = _with_groups(samples, [train_folder or folder, folder])
+        samples = with_required_groups(samples, [train_folder or folder, folder])
         return self._split_by_shares(samples, folder, has_test="test" in places or "test" in own)
 
     def _split_by_shares(
@@ -101,13 +101,13 @@ class Splitter:
     ) -> Split:
         test: list[Sample] = []
         if self.fold:
-            folds = self._deal(samples, [1 / self.fold[1]] * self.fold[1], folder)
+            folds = self._divide(samples, [1 / self.fold[1]] * self.fold[1], folder)
             test = folds.pop(self.fold[0] - 1)
             samples = [sample for fold in folds for sample in fold]
         held = [self.validation_share]
         if self.test_share and not (self.fold or has_test):
             held.append(self.test_share)
-        train, validation, *rest = self._deal(samples, [1 - sum(held), *held], folder)
+        train, validation, *rest = self._divide(samples, [1 - sum(held), *held], folder)
         return Split(train, validation, rest[0] if rest else test)
 
     def _check_own_split(
@@ -130,7 +130,9 @@ class Splitter:
         }
         warn_of_leaks(folder, parts, by_group=self.keep_groups)
 
-    def _deal(self, samples: list[Sample], shares: list[float], folder: Path) -> list[list[Sample]]:
+    def _divide(
+        self, samples: list[Sample], shares: list[float], folder: Path
+    ) -> list[list[Sample]]:
         """Hand out whole groups, largest first, each to the part that most lacks its classes."""
         distinct_labels = dict.fromkeys(sample.label for sample in samples)
         labels = {label: index for index, label in enumerate(distinct_labels)}
@@ -159,11 +161,6 @@ class Splitter:
         return [
             [samples[at] for at in np.flatnonzero(homes == part)] for part in range(len(shares))
         ]
-
-
-def _with_groups(samples: list[Sample], folders: list[Path]) -> list[Sample]:
-    groups = read_groups(folders, samples)
-    return [replace(sample, group=group) for sample, group in zip(samples, groups, strict=True)]
 
 
 def _parts_by_coco_file(samples: list[Sample]) -> dict[str, list[Sample]]:
