@@ -57,6 +57,7 @@ def analyse_recordings(
             or the threshold cannot be used.
         ModelError: The model cannot be opened.
     """
+    out = Path(out).expanduser()
     bundle = open_bundle(model, "segmentation")
     settings: dict[str, object] = {"model": bundle.manifest.name, "model_sha256": bundle.sha256}
     point = OperatingPoint.of(bundle.manifest, sensitivity, threshold)
@@ -65,8 +66,8 @@ def analyse_recordings(
     suffixes = (".jsonl", ".mp4") if save_video else (".jsonl",)
     work = partial(_analyse, bundle.folder.absolute(), backend, sensitivity, threshold)
     jobs = [
-        Job(path, Path(out, subfolder), suffixes, settings, work, optional_suffixes=(".mp4",))
-        for path, subfolder in find_inputs(videos, VIDEO_SUFFIXES, Path(out)).items()
+        Job(path, out / subfolder, suffixes, settings, work, optional_suffixes=(".mp4",))
+        for path, subfolder in find_inputs(videos, VIDEO_SUFFIXES, out).items()
     ]
     return run_cohort(jobs, scheduler, overwrite, progress)
 

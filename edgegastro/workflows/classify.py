@@ -52,12 +52,13 @@ def classify(
     Example:
         >>> results = classify("patches", "classes.csv", model="colorectal-tissue")
     """
+    out = Path(out).expanduser()
     check_suffix(out, "CSV")
     paths = find_images(images, nested=True)
     bundle = open_bundle(model, "classification")
     results, failures, bare = {}, [], []
     with (
-        reserve_outputs([Path(out)], [*paths, *bundle.paths], overwrite=overwrite),
+        reserve_outputs([out], [*paths, *bundle.paths], overwrite=overwrite),
         Classifier(bundle, backend) as classifier,
     ):
         classify_group = partial(_classify_files, classifier)
@@ -77,7 +78,7 @@ def classify(
             [path, result.label, *result.probabilities.values()] for path, result in results.items()
         ]
         if rows:
-            write_atomically(Path(out), encode_csv(["path", "label", *classifier.classes], rows))
+            write_atomically(out, encode_csv(["path", "label", *classifier.classes], rows))
     if bare:
         log.warning("%d images show almost no tissue: %s", len(bare), first_few(bare, 3))
     if failures:

@@ -116,7 +116,7 @@ class Job:
         return self._path(".json")
 
     @property
-    def started(self) -> Path:
+    def unfinished_marker(self) -> Path:
         """The marker of an unfinished job. The outputs that it names may be replaced."""
         return self.folder / f".{self.source.stem}.unfinished"
 
@@ -139,10 +139,10 @@ class Job:
         return self.folder / (self.source.stem + suffix)
 
     def _run(self, record: _Record, overwrite: bool, progress: Progress) -> Summary | Failure:
-        finished, unfinished = _Record.read(self.summary_file), _Record.read(self.started)
+        finished, unfinished = _Record.read(self.summary_file), _Record.read(self.unfinished_marker)
         # Unfinished outputs may be replaced even if the input has changed, as a cut file does when
         # it is copied again. A finished summary is guarded against any other job.
-        is_resumed = self.started.exists()
+        is_resumed = self.unfinished_marker.exists()
         if self.summary_file.is_file() and not overwrite:
             if not (finished.is_same_job(record) or unfinished.is_same_job(record)):
                 raise OutputError(
@@ -164,7 +164,7 @@ class Job:
         digests = {path.name: content_digest(path) for path in (*self.outputs, *kept)}
         summary = to_json(vars(record) | {"outputs": digests} | outcome)
         write_atomically(self.summary_file, summary)
-        self.started.unlink(missing_ok=True)
+        self.unfinished_marker.unlink(missing_ok=True)
         return from_json(summary, dict)
 
     def _has_all_outputs(self, finished: _Record) -> bool:
@@ -181,10 +181,12 @@ class Job:
 
     def _work_under_marker(self, record: _Record, progress: Progress) -> Summary | Failure:
         """Work that fails before it changes an output leaves the marker as it was."""
-        old_marker = self.started.read_bytes() if self.started.exists() else None
+        old_marker = (
+            self.unfinished_marker.read_bytes() if self.unfinished_marker.exists() else None
+        )
         before = self._change_times()
         names: dict[str, str | None] = {path.name: None for path in self.outputs}
-        write_atomically(self.started, to_json(replace(record, outputs=names)))
+        write_atomically(self.unfinished_marker, to_json(replace(record, outputs=names)))
         outcome: Summary | Failure | None = None
         try:
             outcome = self.work(self, progress)
@@ -192,9 +194,9 @@ class Job:
         finally:
             if not isinstance(outcome, dict) and self.outputs and before == self._change_times():
                 if old_marker is None:
-                    self.started.unlink()
+                    self.unfinished_marker.unlink()
                 else:
-                    write_atomically(self.started, old_marker)
+                    write_atomically(self.unfinished_marker, old_marker)
 
     def _change_times(self) -> dict[Path, int]:
         return {path: path.stat().st_ctime_ns for path in self.outputs if path.exists()}

@@ -12,6 +12,7 @@ from edgegastro.base.output_names import check_png_name
 from edgegastro.base.parallel import usable_cores
 from edgegastro.datasets.folders import lesion_free_samples
 from edgegastro.datasets.leaks import warn_of_leaks
+from edgegastro.datasets.sample import Sample
 from edgegastro.datasets.split import count_trained_on, listed_parts
 from edgegastro.errors import InputError, ModelError
 from edgegastro.evaluation.curve_plot import draw_curve
@@ -19,7 +20,7 @@ from edgegastro.evaluation.runner import ModelRunner
 from edgegastro.evaluation.segmentation import Scores
 from edgegastro.evaluation.tasks import AnyScores, evaluator_for, read_task_samples
 from edgegastro.evaluation.video import Seen, VideoScores, read_truth, score_video
-from edgegastro.models.bundle import DEFAULT_MODEL, open_bundle
+from edgegastro.models.bundle import DEFAULT_MODEL, Bundle, open_bundle
 from edgegastro.models.thresholds import choose_threshold
 from edgegastro.workflows.stream import stream_video
 
@@ -111,20 +112,49 @@ def evaluate(
     if seen := count_trained_on(bundle.folder, samples):
         log.warning("The run trained on %d of these images, which flatters its scores", seen)
 
-    outputs = [Path(path) for path in (json_file, sheet, curve) if path]
+    return score_samples(
+        bundle,
+        samples,
+        inputs,
+        backend=backend,
+        threshold=chosen_threshold,
+        json_file=_output_path(json_file),
+        sheet=_output_path(sheet),
+        curve=_output_path(curve),
+        overwrite=overwrite,
+        progress=progress,
+    )
+
+
+def score_samples(
+    bundle: Bundle,
+    samples: Sequence[Sample],
+    inputs: Sequence[Path],
+    *,
+    backend: str,
+    threshold: float,
+    json_file: Path | None = None,
+    sheet: Path | None = None,
+    curve: Path | None = None,
+    overwrite: bool,
+    progress: Progress,
+) -> AnyScores:
+    """Do the work of `evaluate` on samples that have been read. No output may replace `inputs`."""
+    evaluator = evaluator_for(bundle.manifest)
+    outputs = [path for path in (json_file, sheet, curve) if path]
     with (
         reserve_outputs(outputs, [*inputs, *bundle.paths], overwrite=overwrite),
         open_backend(bundle, backend, core_groups=usable_cores()) as opened,
     ):
         runner = ModelRunner.of_backend(opened)
-        scores = evaluator.score_fully(runner, samples, progress, chosen_threshold)
+        scores = evaluator.score_fully(runner, samples, progress, threshold)
         if json_file:
-            write_atomically(Path(json_file), to_json(scores))
+            write_atomically(json_file, to_json(scores))
         if sheet:
-            write_atomically(Path(sheet), evaluator.draw_sheet(runner, samples, scores))
+            write_atomically(sheet, evaluator.draw_sheet(runner, samples, scores))
         if curve:
             assert isinstance(scores, Scores)  # only a segmenter takes `curve`
-            write_atomically(Path(curve), draw_curve(scores))
+            write_atomically(curve, draw_curve(scores))
     return scores
 
 
@@ -166,7 +196,8 @@ def evaluate_video(
     truth_file = Path(truth) if truth else Path(video).with_suffix(".truth.jsonl")
     true_boxes = read_truth(truth_file)
     bundle = open_bundle(model, "segmentation")
-    outputs = [Path(json_file)] if json_file else []
+    json_file = _output_path(json_file)
+    outputs = [json_file] if json_file else []
     inputs = [Path(video), truth_file, *bundle.paths]
     seen: list[Seen] = []
     with reserve_outputs(outputs, inputs, overwrite=overwrite):
@@ -182,5 +213,9 @@ def evaluate_video(
         summary.check_model()
         scores = score_video(seen, true_boxes)
         if json_file:
-            write_atomically(Path(json_file), to_json(scores))
+            write_atomically(json_file, to_json(scores))
     return scores
+
+
+def _output_path(path: PathLike | None) -> Path | None:
+    return Path(path).expanduser() if path else None

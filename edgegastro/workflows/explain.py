@@ -15,9 +15,9 @@ from edgegastro.errors import ModelError, require_extra
 from edgegastro.imaging.contact_sheets import TILE, draw_sheet, outline_on, tile_of
 from edgegastro.imaging.frame import as_frame
 from edgegastro.imaging.preprocessing import model_input
-from edgegastro.models.activations import softmax
 from edgegastro.models.bundle import open_bundle
 from edgegastro.models.detection import detect, with_preprocessing
+from edgegastro.models.labels import read_label
 from edgegastro.models.manifest import Manifest
 from edgegastro.models.patches import patch_input
 from edgegastro.models.references import Infer
@@ -56,6 +56,7 @@ def explain(
         ModelError: The model is not a training run of a segmenter or a classifier.
         OutputError: The sheet exists, or is being written by another run.
     """
+    out = Path(out).expanduser()
     check_folder_name(out)
     require_extra("train", "torch", "timm", "safetensors")
     from edgegastro.networks import load_network, run_network
@@ -71,7 +72,7 @@ def explain(
         raise ModelError(f"a model for {manifest.task} cannot be explained; choose another `model`")
     picture = task_of(manifest).read_picture(image)
     network = load_network(run)
-    sheet = Path(out, f"{Path(image).stem}.png")
+    sheet = out / f"{Path(image).stem}.png"
     with reserve_outputs([sheet], [Path(image), *run.paths], overwrite=overwrite):
         prediction = _PREDICTORS[manifest.task](partial(run_network, network), manifest, picture)
         maps = grad_cam(network, prediction.network_input, manifest.threshold)
@@ -100,8 +101,11 @@ def _predict_lesions(infer: Infer, manifest: Manifest, picture: Array) -> _Predi
 
 def _predict_class(infer: Infer, manifest: Manifest, picture: Array) -> _Prediction:
     network_input = patch_input(picture, manifest)
-    probabilities = softmax(infer(network_input))
-    description = f"{manifest.classes[probabilities.argmax()]} ({probabilities.max():.0%})"
+    result = read_label(infer(network_input), manifest)
+    likeliest = max(result.probabilities, key=result.probabilities.__getitem__)
+    description = f"{likeliest} ({result.probabilities[likeliest]:.0%})"
+    if result.label != likeliest:
+        description = f"{likeliest}, though the patch is {result.label}"
     tile = cv2.resize(picture, TILE)
     return _Prediction(network_input, description, tile, ("patch", tile))
 

@@ -56,12 +56,13 @@ def predict(
     Example:
         >>> masks = predict("stills", "masks", sensitivity="high")
     """
+    out = Path(out).expanduser()
     check_folder_name(out)
     paths = find_images(images)
     stems = by_stem(paths)
     bundle = open_bundle(model, "segmentation")
     chosen_threshold = choose_threshold(bundle.manifest, sensitivity, threshold)
-    files = MaskFiles(bundle.manifest, Path(out))
+    files = MaskFiles(bundle.manifest, out)
     masks = {image: files.paths(stem) for stem, image in stems.items()}
     all_masks = list(chain.from_iterable(masks.values()))
     # More images may be added to a folder that has this very label map.

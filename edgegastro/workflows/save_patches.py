@@ -14,6 +14,7 @@ from edgegastro.datasets.tables import GROUPS_FILE
 from edgegastro.errors import InputError, require_extra
 from edgegastro.imaging.resizing import smooth_resize
 from edgegastro.imaging.stills import encode_png
+from edgegastro.models.manifest import INPUT_SIDES
 from edgegastro.pathology.regions import label_cells, read_regions
 from edgegastro.pathology.slide_file import SlideFile
 from edgegastro.workflows.cohort import Cohort, Job, run_cohort
@@ -56,29 +57,42 @@ def save_patches(
         InputError: A setting is out of range, or `slides` or `annotations` cannot be used.
         OutputError: `out` holds patches of these slides that an earlier call did not write.
     """
+    out = Path(out).expanduser()
     patch_settings = PatchSettings(microns, mpp, min_tissue)
-    paths = find_slides(slides, Path(out))
-    notes, folder = Path(annotations).absolute(), Path(out)
-    if not (notes.is_dir() or (notes.is_file() and len(paths) == 1)):
+    if pixels not in INPUT_SIDES:
+        raise InputError(
+            f"`pixels` must be from {INPUT_SIDES[0]} to {INPUT_SIDES[-1]}; got {pixels!r}"
+        )
+    paths = find_slides(slides, out)
+    geojson = Path(annotations).absolute()
+    if not (geojson.is_dir() or (geojson.is_file() and len(paths) == 1)):
         raise InputError(f"{annotations} must be a folder with <stem>.geojson for each slide")
     jobs = []
     for path in paths:
-        file = _annotations_of(path, notes) if notes.is_dir() else notes
+        file = _annotations_of(path, geojson) if geojson.is_dir() else geojson
         digest = hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None
         settings = {**vars(patch_settings), "pixels": pixels, "annotations_sha256": digest}
         jobs.append(
-            Job(path, folder, (), settings, partial(_cut, file, patch_settings, (pixels, pixels)))
+            Job(
+                path,
+                out,
+                (),
+                settings,
+                partial(_cut_patches, file, patch_settings, (pixels, pixels)),
+            )
         )
     fresh = {
-        job.source.stem for job in jobs if not (job.summary_file.exists() or job.started.exists())
+        job.source.stem
+        for job in jobs
+        if not (job.summary_file.exists() or job.unfinished_marker.exists())
     }
-    in_the_way = [path for path, slide in _saved(folder) if slide in fresh]
-    table = [] if any(folder.glob("*.json")) else [folder / GROUPS_FILE]  # else it is ours
+    in_the_way = [path for path, slide in _saved_patches(out) if slide in fresh]
+    table = [] if any(out.glob("*.json")) else [out / GROUPS_FILE]  # else it is ours
     check_outputs(in_the_way + table, [], overwrite=overwrite)
     cohort = run_cohort(jobs, scheduler, overwrite, progress)
-    rows = [(path.relative_to(folder), slide) for path, slide in _saved(folder)]
+    rows = [(path.relative_to(out), slide) for path, slide in _saved_patches(out)]
     if rows:
-        write_atomically(folder / GROUPS_FILE, encode_csv(["image", "group"], rows))
+        write_atomically(out / GROUPS_FILE, encode_csv(["image", "group"], rows))
     return cohort
 
 
@@ -89,12 +103,12 @@ def _annotations_of(slide: Path, folder: Path) -> Path:
     return next((file for file in files if file.is_file()), files[0])
 
 
-def _saved(folder: Path) -> list[tuple[Path, str]]:
+def _saved_patches(folder: Path) -> list[tuple[Path, str]]:
     matches = ((path, PATCH_NAME.fullmatch(path.stem)) for path in sorted(folder.glob("*/*.png")))
     return [(path, match[1]) for path, match in matches if match]
 
 
-def _cut(
+def _cut_patches(
     file: Path, patch_settings: PatchSettings, size: Size, job: Job, progress: Progress
 ) -> dict[str, object]:
     require_extra("pathology", "shapely")
@@ -104,7 +118,7 @@ def _cut(
         labels = label_cells(cells, slide.patch, regions)
         if not labels:
             raise InputError(f"no region of {file} holds a whole patch of tissue; check `mpp`")
-        for path, source in _saved(job.folder):
+        for path, source in _saved_patches(job.folder):
             if source == job.source.stem:  # cut under other annotations, perhaps as another class
                 path.unlink()
         blocks = slide.blocks(list(labels), size)

@@ -99,6 +99,7 @@ def classify_slides(
         InputError: A setting is out of range, a folder has no slide, or two slides share a name.
         ModelError: The model is no classifier, or does not say how wide its patches are.
     """
+    out = Path(out).expanduser()
     bundle = open_bundle(model, "classification")
     patch_settings = PatchSettings(patch_microns(bundle), mpp, min_tissue)
     settings = {
@@ -114,19 +115,19 @@ def classify_slides(
         )
         work = partial(_map_slide, get_classifier, patch_settings)
         jobs = [
-            Job(path, Path(out, subfolder), OUTPUT_SUFFIXES, settings, work)
-            for path, subfolder in find_slides(slides, Path(out)).items()
+            Job(path, out / subfolder, OUTPUT_SUFFIXES, settings, work)
+            for path, subfolder in find_slides(slides, out).items()
         ]
         if not overwrite:
-            jobs = [_as_finished_before(job) for job in jobs]
+            jobs = [_without_page_if_finished(job) for job in jobs]
         return run_cohort(jobs, scheduler, overwrite, progress)
 
 
-def _as_finished_before(job: Job) -> Job:
+def _without_page_if_finished(job: Job) -> Job:
     """A slide that was finished by a release without the page is not done again to get one."""
     with suppress(OSError, ValueError):
         summary = from_json(job.summary_file.read_bytes(), dict)
-        if summary.get("patches") and "glass" not in summary and not job.started.exists():
+        if summary.get("patches") and "glass" not in summary and not job.unfinished_marker.exists():
             old = replace(job, suffixes=OUTPUT_SUFFIXES[:-1])
             return old if all(path.is_file() for path in old.outputs) else job
     return job

@@ -119,3 +119,12 @@ def test_the_command_prints_saves_and_draws_the_curve():
     saved = json.loads(Path("a.json").read_text())
     assert (saved["threshold"], len(saved["curve"])) == (0.31, 29)
     assert edgegastro.read_image("curve.png").std() > 10
+
+
+def test_an_output_under_a_tilde_goes_to_the_home_folder(monkeypatch):
+    monkeypatch.setenv("HOME", str(Path("home").absolute()))
+    write_dataset("set", 1)
+    edgegastro.predict("set/images", "~/masks", model="polyp-fast")
+    edgegastro.evaluate("set", model="polyp-fast", json_file="~/scores.json")
+    assert Path("home/masks/0.png").is_file() and Path("home/scores.json").is_file()
+    assert not Path("~").exists()

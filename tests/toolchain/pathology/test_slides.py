@@ -152,6 +152,8 @@ def test_annotated_regions_become_a_training_set():
     assert "no area with a class" in refusal("slide", slide, "--annotations", ".", "--out", "other")
     with pytest.raises(InputError, match="must be a folder"):
         save_patches(slide, "nowhere", "set")
+    with pytest.raises(InputError, match="`pixels` must be"):
+        save_patches(slide, ".", "set", pixels=0, overwrite=True)
 
 
 def test_real_svs_and_dicom_slides(data, classifier):
