@@ -12,6 +12,7 @@ from edgegastro.base.json_files import to_json
 from edgegastro.base.output_names import check_folder_name
 from edgegastro.datasets.sample import Sample
 from edgegastro.errors import EdgeGastroError, InputError, ModelError, one_line
+from edgegastro.evaluation.tasks import samples_for
 from edgegastro.models.bundle import (
     MANIFEST_FILE,
     ONNX_PRECISIONS,
@@ -79,12 +80,13 @@ def export(
     if class_map and not validate:
         raise InputError("`class_map` is for the images of `validate`; name those, or leave it out")
     check_folder_name(out)
+    origin = origin_of(open_bundle(run))
     return make_bundle(
-        origin_of(open_bundle(run)),
-        Path(out),
+        origin,
+        Path(out).expanduser(),
         precisions,
         as_paths(calibration),
-        as_paths(validate),
+        samples_for(origin.manifest, as_paths(validate), class_map),
         class_map=class_map,
         name=name,
         terms=terms,
@@ -98,7 +100,7 @@ def make_bundle(
     out: Path,
     precisions: list[str],
     calibration: list[Path],
-    validate: list[Path],
+    validation: list[Sample],
     *,
     class_map: Mapping[str, str] | None,
     name: str | None,
@@ -106,7 +108,10 @@ def make_bundle(
     overwrite: bool,
     progress: Progress,
 ) -> Bundle:
-    """Make, check and write the files of a bundle. The arguments are those of `export`."""
+    """Make, check and write the files of a bundle.
+
+    `validation` holds the images of `validate`. The other arguments are those of `export`.
+    """
     references, files = make_references(origin.infer, origin.manifest)
     manifest = replace(origin.manifest, name=name or origin.manifest.name, references=references)
     if terms:
@@ -114,12 +119,12 @@ def make_bundle(
     onnx_names = [_onnx_name(variant) for variant in (*precisions, PLUGIN_VARIANT)]
     outputs = [out / file for file in (MANIFEST_FILE, PEAKS_FILE, *files, *onnx_names)]
     with _removed_if_left_empty(out), reserve_outputs(outputs, origin.paths, overwrite=overwrite):
-        if origin.run is None and precisions == ["fp32"] and not validate:
+        if origin.run is None and precisions == ["fp32"] and not validation:
             # This file is the origin itself, so no gate could fail.
             variant = Variant(_onnx_name("fp32"), TOLERANCES["fp32"])
             files[variant.file] = origin.trace().SerializeToString()
             return write_bundle(out, replace(manifest, variants={"fp32": variant}), files)
-        samples = find_samples(origin, calibration, validate, class_map)
+        samples = find_samples(origin, calibration, validation, class_map)
         fewest = fewest_to_calibrate_on(samples, precisions)
         pictures, scored = separate(samples, manifest, fewest, refuse_blank=bool(calibration))
         manifest, files = _convert(origin, manifest, files, precisions, pictures, scored, progress)

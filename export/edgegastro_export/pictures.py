@@ -8,7 +8,7 @@ from edgegastro.base.aliases import Array
 from edgegastro.datasets.sample import Sample
 from edgegastro.datasets.split import Split, read_split
 from edgegastro.errors import InputError
-from edgegastro.evaluation.tasks import read_task_samples, samples_for
+from edgegastro.evaluation.tasks import read_task_samples
 from edgegastro.models.manifest import Manifest
 from edgegastro.models.tasks import task_of
 from edgegastro.screen.finder import view_of_still
@@ -21,25 +21,24 @@ MAX_BORROWED_FOR_FP16 = 16
 def find_samples(
     origin: Origin,
     calibration: Sequence[Path],
-    validate: Sequence[Path],
+    validation: list[Sample],
     class_map: Mapping[str, str] | None,
 ) -> Split:
     """List the images to calibrate on as `train`, and those to score on as `validation`.
 
-    They come from the folders given, or else from the run's own training and validation images.
+    They are those that are given, or else the run's own training and validation images.
     An imported model has none of its own, and calibrates on some of those given to score it.
     """
     manifest = origin.manifest
-    if origin.run is None and not validate:
+    if origin.run is None and not validation:
         raise InputError(
             "FP16 and INT8 must pass the accuracy gates on real images; "
             "name an annotated folder with `validate`"
         )
     train = read_task_samples(manifest, calibration, class_map)
-    validation = samples_for(manifest, validate, class_map)
     if origin.run is None:
         return Split(train or validation, validation)
-    own = Split() if calibration and validate else read_split(origin.run)
+    own = Split() if calibration and validation else read_split(origin.run)
     return Split(
         train or _existing(own.train, "calibration"),
         validation or _existing(own.validation, "validate"),
@@ -74,7 +73,7 @@ def separate(
         InputError: Fewer than `minimum` images can calibrate, no annotated one is left to score, or
             one is blank and `refuse_blank` is set.
     """
-    scored = [_fingerprint(sample.read()[0]) for sample in samples.validation]
+    scored = [_fingerprint(_read_picture(sample, model)) for sample in samples.validation]
     # Images that will be scored come last, and calibrate only as far as there are no others.
     own, shared = _model_inputs(samples.train, model, set(scored), refuse_blank)
     borrowed = list(shared)[: max(0, minimum - len(own))]
@@ -105,7 +104,7 @@ def _model_inputs(
     own: dict[bytes, Array] = {}
     shared: dict[bytes, Array] = {}
     for index in sorted(range(len(samples)), key=lambda index: index % stride):
-        image = samples[index].read()[0]
+        image = _read_picture(samples[index], model)
         key = _fingerprint(image)
         picture = task_of(model).calibration_input(image, model, view_of_still)
         if picture is None:
@@ -118,6 +117,11 @@ def _model_inputs(
         if len(own) == MAX_CALIBRATION:
             break
     return own, shared
+
+
+def _read_picture(sample: Sample, model: Manifest) -> Array:
+    """Read an image as the model's task does. An annotation's file may hold the only copy."""
+    return sample.read()[0] if sample.mask else task_of(model).read_picture(sample.image)
 
 
 def _fingerprint(image: Array) -> bytes:

@@ -6,7 +6,7 @@ from pathlib import Path
 import onnx
 
 from edgegastro.errors import InputError
-from edgegastro.models.manifest import LETTERBOXED, STRETCHED, Manifest
+from edgegastro.models.manifest import LETTERBOXED, PLAIN_PATCH, STRETCHED, Manifest
 from edgegastro.models.tasks import TASKS, task_of
 from edgegastro.models.thresholds import choose_threshold
 from edgegastro_export.importing import ultralytics
@@ -33,7 +33,8 @@ def adapt(path: Path, settings: Settings) -> tuple[onnx.ModelProto, Manifest]:
         metadata = ultralytics.IMPLIED_METADATA | metadata
     form = settle_input(model, metadata, settings)
     feeds = [form.feed(picture) for picture in TASKS["segmentation"].reference_pictures(form.size)]
-    graph = Graph(make_static(model, feeds[0], path))
+    model = make_static(model, feeds[0], path)  # under the same name, to free the first copy
+    graph = Graph(model)
     if is_detector:
         head = ultralytics.adapt_detector(graph, form.size, metadata, settings)
     else:
@@ -68,7 +69,7 @@ def _settle_classifier(manifest: Manifest, settings: Settings) -> Manifest:
     return replace(
         manifest,
         task="classification",
-        preprocessing="patch-rgb8",
+        preprocessing=PLAIN_PATCH,
         patch_microns=settings.patch_microns,
     )
 

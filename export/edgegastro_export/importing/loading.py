@@ -80,7 +80,7 @@ def metadata_of(model: onnx.ModelProto) -> dict[str, Any]:
     return metadata
 
 
-def run_once(model: onnx.ModelProto, feeds: list[Array]) -> list[dict[str, Array]]:
+def run_graph(model: onnx.ModelProto, feeds: list[Array]) -> list[dict[str, Array]]:
     """Run a graph on each input, and give its outputs by name."""
     session = cpu_session(model.SerializeToString(), usable_cores())
     names, source = [value.name for value in model.graph.output], model.graph.input[0].name
@@ -99,7 +99,7 @@ def make_static(model: onnx.ModelProto, feed: Array, path: Path) -> onnx.ModelPr
     for value in model.graph.output:
         value.ClearField("type")  # its shape may be that of another input size
     try:
-        (before,) = run_once(model, [feed])
+        (before,) = run_graph(model, [feed])
     except Exception as error:  # ONNX Runtime has error types of its own
         raise ModelError(
             f"{path} does not run on an input of {' x '.join(map(str, feed.shape))} "
@@ -108,7 +108,7 @@ def make_static(model: onnx.ModelProto, feed: Array, path: Path) -> onnx.ModelPr
         ) from error
     try:
         static = _folded(_upgraded(model))
-        (after,) = run_once(static, [feed])
+        (after,) = run_graph(static, [feed])
     except Exception as error:
         raise _unconvertible(path, model, one_line(error)[:400]) from error
     is_comparable = not SELECTING & {node.op_type for node in model.graph.node}

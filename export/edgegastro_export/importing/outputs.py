@@ -8,7 +8,7 @@ import numpy as np
 from edgegastro.base.aliases import Array, Size
 from edgegastro.errors import InputError, ModelError, first_few
 from edgegastro.models.manifest import BACKGROUND
-from edgegastro_export.importing.loading import run_once
+from edgegastro_export.importing.loading import run_graph
 from edgegastro_export.importing.settings import (
     DEFAULT,
     FILE,
@@ -76,11 +76,11 @@ def adapt_output(
         ModelError: No output is a map or a row of class scores.
     """
     names, source = first_stated(settings.classes, stated_classes(metadata), [])
-    tensor, layout = _choose_output(graph, size, feeds[0], len(names), settings)
+    tensor, layout, outputs = _choose_output(graph, size, feeds, len(names), settings)
     is_map = bool(layout.sides)
     classes = _settle_classes(names, layout)
     settings.note("Classes", first_few(classes, 12), source)
-    tensor, activation = _as_logits(graph, tensor, layout, feeds, classes, settings)
+    tensor, activation = _as_logits(graph, tensor, layout, outputs, classes, settings)
     if is_map and activation == "softmax" and BACKGROUND not in classes:
         raise InputError(
             "a softmax gives every pixel a class; name the one that is not to be marked "
@@ -101,8 +101,9 @@ def adapt_output(
 
 
 def _choose_output(
-    graph: Graph, size: Size, feed: Array, count: int, settings: Settings
-) -> tuple[str, _Layout]:
+    graph: Graph, size: Size, feeds: list[Array], count: int, settings: Settings
+) -> tuple[str, _Layout, list[Array]]:
+    """Give the tensor to use, its layout, and its values for each of `feeds`."""
     if settings.output and not graph.maker(settings.output).op_type:
         raise InputError(
             f"the model has no tensor {settings.output}; "
@@ -110,16 +111,17 @@ def _choose_output(
         )
     found, described = {}, {}
     for name in [settings.output] if settings.output else graph.outputs:
-        last = graph.maker(_before(graph, name, REARRANGING))
+        last = graph.maker(_walk_back(graph, name, REARRANGING))
         tensor = last.input[0] if last.op_type == "ArgMax" else name
-        values = np.asarray(run_once(graph.as_model(tensor), [feed])[0][tensor])
+        outputs = [np.asarray(one[tensor]) for one in run_graph(graph.as_model(tensor), feeds)]
+        values = outputs[0]
         described[name] = f"{name} ({values.dtype}, {' x '.join(map(str, values.shape))})"
         layout = _layout_of(values.shape, size, count)
         is_wanted = layout and (
             not settings.task or bool(layout.sides) == (settings.task == "segmentation")
         )
         if layout and is_wanted and values.dtype == np.float32:
-            found[name] = tensor, layout
+            found[name] = tensor, layout, outputs
     if not found:
         raise ModelError(
             f"the model gives {first_few(list(described.values()))}, and no float "
@@ -181,7 +183,7 @@ def _settle_classes(names: list[str], layout: _Layout) -> list[str]:
     )
 
 
-def _before(graph: Graph, tensor: str, operators: set[str]) -> str:
+def _walk_back(graph: Graph, tensor: str, operators: set[str]) -> str:
     """Go back from a tensor through nodes of these types."""
     while graph.maker(tensor).op_type in operators:
         tensor = graph.maker(tensor).input[0]
@@ -192,18 +194,17 @@ def _as_logits(
     graph: Graph,
     tensor: str,
     layout: _Layout,
-    feeds: list[Array],
+    outputs: list[Array],
     classes: list[str],
     settings: Settings,
 ) -> tuple[str, str]:
     """Give the tensor of logits, and whether `sigmoid` or `softmax` makes them probabilities."""
-    outputs = run_once(graph.as_model(tensor), feeds)
-    values = np.hstack([layout.by_class(output[tensor]) for output in outputs])
+    values = np.hstack([layout.by_class(output) for output in outputs])
     if not np.isfinite(values).all():
         raise ModelError("the model gives NaN or infinity; check its weights, `mean` and `std`")
     are_shares = bool(values.min() >= -1e-4 and values.max() <= 1 + 1e-4)
     add_up = layout.channels > 1 and np.allclose(values.sum(axis=0), 1, atol=1e-3)
-    last = graph.maker(_before(graph, tensor, REARRANGING | {"Resize"}))
+    last = graph.maker(_walk_back(graph, tensor, REARRANGING | {"Resize"}))
     asked, own = settings.activation, ACTIVATION_NODES.get(last.op_type)
     if own and asked not in (None, "none", own):
         raise InputError(f"the model ends in its own {own}; leave `activation` out")
@@ -214,7 +215,7 @@ def _as_logits(
     if last.op_type == "LogSoftmax":
         settings.note("Activation", "the model's own softmax", FILE)
         return tensor, "softmax"
-    if own and last is graph.maker(_before(graph, tensor, REARRANGING)):
+    if own and last is graph.maker(_walk_back(graph, tensor, REARRANGING)):
         graph.bypass(last)
         settings.note("Activation", f"the model's own {own}", FILE)
         return tensor, own

@@ -9,7 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from edgegastro.base.aliases import Array
 from edgegastro.errors import ModelError
-from edgegastro_export.editing import INPUT, OUTPUT, name_nodes, with_nodes
+from edgegastro_export.editing import INPUT, OUTPUT, name_nodes, tensor_shapes, with_nodes
 
 BRANCHING = {"If", "Loop", "Scan"}
 THEIRS = "model/"  # starts each foreign tensor's name, so that none clashes with ours
@@ -29,10 +29,7 @@ class Graph:
         self._model, graph = model, model.graph
         self.nodes = list(graph.node)
         self.input, self.outputs = graph.input[0].name, [value.name for value in graph.output]
-        self.shapes = {
-            value.name: tuple(side.dim_value for side in value.type.tensor_type.shape.dim)
-            for value in (*graph.input, *graph.value_info, *graph.output)
-        }
+        self.shapes = tensor_shapes(model)
         self._constants = {tensor.name: tensor for tensor in graph.initializer}
         self._makers = {name: node for node in self.nodes for name in node.output}
 
@@ -76,9 +73,11 @@ class Graph:
 
     def as_model(self, output: str) -> onnx.ModelProto:
         """Make a model with the foreign input, and this tensor as its only output."""
-        model = onnx.ModelProto()
-        model.CopyFrom(self._model)
-        del model.graph.node[:], model.graph.output[:], model.graph.initializer[:]
+        whole = self._model
+        model = onnx.ModelProto(
+            ir_version=whole.ir_version, opset_import=whole.opset_import, functions=whole.functions
+        )
+        model.graph.input.extend(whole.graph.input)
         model.graph.node.extend(self.needed_for([output]))
         model.graph.initializer.extend(self._constants.values())
         model.graph.output.add().name = output

@@ -12,7 +12,7 @@ from edgegastro.base.output_names import check_folder_name
 from edgegastro.errors import InputError
 from edgegastro.evaluation.tasks import AnyScores, samples_for
 from edgegastro.models.bundle import MANIFEST_FILE, Bundle
-from edgegastro.workflows.evaluate import evaluate
+from edgegastro.workflows.evaluate import score_samples
 from edgegastro_export.bundling import make_bundle, parse_precisions
 from edgegastro_export.importing import settings as parsing
 from edgegastro_export.importing.adapting import adapt
@@ -110,7 +110,7 @@ def import_model(
         >>> imported = import_model("unet.onnx", "unet", mean=0.5, std=0.5, check="polyps/val")
         >>> imported.scores.dice
     """
-    path, folder = Path(model).expanduser(), Path(out)
+    path, folder = Path(model).expanduser(), Path(out).expanduser()
     settings = Settings(
         classes=None if classes is None else parsing.parse_classes(classes),
         mean=None if mean is None else parsing.parse_levels(mean, "mean"),
@@ -127,7 +127,8 @@ def import_model(
     if precisions is None:
         precisions = ["fp32", "fp16"] if validate or calibration else ["fp32"]
     precisions = parse_precisions(precisions)
-    scored = as_paths(validate) or as_paths(check if check and precisions != ["fp32"] else ())
+    check_folders = as_paths(check or ())
+    gate_folders = as_paths(validate) or (check_folders if precisions != ["fp32"] else [])
     if class_map and not (check or validate):
         raise InputError("`class_map` is for the images of `check`; name those, or leave it out")
     check_folder_name(out)
@@ -135,8 +136,9 @@ def import_model(
     check_outputs([folder / MANIFEST_FILE, *filter(None, [sheet])], [path], overwrite=overwrite)
 
     graph, manifest = adapt(path, settings)
-    if check:
-        samples_for(manifest, [Path(check)], class_map)  # an unreadable folder stops it here
+    checked = samples_for(manifest, check_folders, class_map)
+    is_same_data = gate_folders == check_folders
+    validation = checked if is_same_data else samples_for(manifest, gate_folders, class_map)
     lacking = lacking_in_tensorrt(graph)
     record = {"file": path.name, "settled": [one._asdict() for one in settings.settled]}
     manifest = replace(manifest, provenance=manifest.provenance | {"import": record})
@@ -145,7 +147,7 @@ def import_model(
         folder,
         precisions,
         as_paths(calibration),
-        scored,
+        validation,
         class_map=class_map,
         name=name,
         terms=terms,
@@ -161,11 +163,12 @@ def import_model(
     imported = Imported(bundle, settings.settled, lacking)
     if not check:
         return imported
-    scores = evaluate(
-        check,
-        model=folder.resolve(),  # a bare name could be that of a bundled model
+    scores = score_samples(
+        bundle,
+        checked,
+        [file for sample in checked for file in sample.files],
         backend="onnxruntime",
-        class_map=class_map,
+        threshold=manifest.threshold,
         sheet=sheet,
         overwrite=overwrite,
         progress=progress,

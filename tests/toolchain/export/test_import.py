@@ -335,6 +335,13 @@ def test_the_masks_of_check_and_validate_get_their_classes_from_a_map():
     assert export("b", "c", precisions=["fp32"], validate="set", class_map=names).manifest.variants
 
 
+def test_a_folder_that_is_checked_and_validated_on_is_read_once(caplog):
+    write_red_squares(4)
+    with caplog.at_level("INFO", "edgegastro"):
+        import_model(write_model(weights=FINDS_RED), "b", check="set", validate="set", **SCALING)
+    assert caplog.text.count("4 images with masks") == 1
+
+
 def test_a_graph_that_cannot_be_lowered_is_refused_in_one_line():
     write_red_squares(4)
     path = write_model(("QuickGelu", {"domain": "com.microsoft"}), "Relu", weights=FINDS_RED)
