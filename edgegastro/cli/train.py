@@ -28,7 +28,7 @@ from edgegastro.cli.class_options import class_map_option
     multiple=True,
     type=shared.PATH,
     metavar="DIR",
-    help="Pictures that are not tissue, for a screen model.",
+    help="Pictures that are not tissue, for a screen model or a classifier with a frozen encoder.",
 )
 @click.option(
     "--out", required=True, type=shared.OutputFolder(), metavar="RUN", help="The run's folder."

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta
 
 from edgegastro.base.aliases import PathLike
+from edgegastro.base.toml_files import read_toml
 from edgegastro.errors import InputError
 from edgegastro.models.manifest import SIDES, Network
 
@@ -113,7 +114,7 @@ def load_recipe(
     Args:
         recipe: The name or the file.
         inherited: Keys from the model that the run starts from. They replace those of a built-in
-            recipe for the same architecture, and a file's own keys replace them.
+            recipe for the same task and architecture, and a file's own keys replace them.
         **overrides: Keys that replace all others, unless they are None. A `class_map` is added
             to the recipe's.
     """
@@ -124,15 +125,12 @@ def load_recipe(
     if not path.is_file():
         raise InputError(f"{recipe} is neither a TOML file nor a built-in recipe ({names})")
     try:
-        own: dict[str, Any] = {"base": str(recipe)} if str(recipe) in built_in else _read(path)
+        own: dict[str, Any] = {"base": str(recipe)} if str(recipe) in built_in else read_toml(path)
         base_name = str(own.pop("base", BASES.get(own.get("task", ""), "lite")))
         if base_name not in built_in:
             raise InputError(f"{path}: unknown base {base_name!r}; choose from {names}")
-        base = _read(built_in[base_name])
-        if inherited and (
-            base["task"] == "classification"  # its keys suit any classifier's network
-            or inherited["network"]["architecture"] == base["network"]["architecture"]
-        ):
+        base = read_toml(built_in[base_name])
+        if inherited and _can_inherit(base, inherited):
             base |= inherited
         for table in ("network", "head_weights"):
             if isinstance(own.get(table), dict):
@@ -144,9 +142,13 @@ def load_recipe(
         if "class_map" in given:
             given["class_map"] = own.get("class_map", {}) | given["class_map"]
         return msgspec.convert(base | own | given, Recipe)
-    except (msgspec.DecodeError, TypeError, UnicodeError) as error:
+    except (msgspec.DecodeError, TypeError) as error:
         raise InputError(f"recipe {recipe}: {error}") from error
 
 
-def _read(path: Path) -> dict[str, Any]:
-    return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
+def _can_inherit(base: Mapping[str, Any], inherited: Mapping[str, Any]) -> bool:
+    if inherited["task"] != base["task"]:
+        return False
+    if base["task"] == "classification":  # its keys suit any classifier's network
+        return True
+    return bool(inherited["network"]["architecture"] == base["network"]["architecture"])

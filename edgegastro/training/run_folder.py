@@ -51,7 +51,8 @@ class RunFolder:
         if recipe_file.is_file():
             earlier = read_split(self.path)
             same_data = not earlier.train or _names(earlier) == _names(self.split)
-            if load_recipe(recipe_file) != self.recipe or not same_data:
+            # The name changes no weight, so a run may be resumed under another one.
+            if load_recipe(recipe_file, name=self.recipe.name) != self.recipe or not same_data:
                 raise OutputError(
                     f"{self.path} holds a run with another recipe or other data; "
                     "repeat its command to resume it, or choose another `out`"

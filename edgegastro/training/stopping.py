@@ -27,11 +27,11 @@ class StopOnSignal(lightning.Callback):
         """Take the signals over from Lightning, which gives the host's handlers back at the end."""
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGTERM, signal.SIGINT):
-                signal.signal(number, self._note)
+                signal.signal(number, self._record_signal)
         if trainer.received_sigterm:
             self._received = signal.SIGTERM
 
-    def _note(self, number: int, _frame: object) -> None:
+    def _record_signal(self, number: int, _frame: object) -> None:
         self._received = number
         # A second Ctrl+C ends a long validation. SIGTERM may come twice unasked, so it does not.
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -52,3 +52,10 @@ class StopOnSignal(lightning.Callback):
         trainer.strategy.barrier()
         # Lightning kills a machine's first process as soon as one that it started fails.
         raise SystemExit(0 if trainer.local_rank else 128 + number)
+
+    def on_fit_end(self, trainer: lightning.Trainer, *_: Any) -> None:
+        """Exit too if the signal came after the last step began, or the host would never see it."""
+        if self._received and trainer.is_global_zero:
+            name = signal.Signals(self._received).name
+            log.warning("%s came as training ended. %s", name, self._checkpointer.save_unfinished())
+            raise SystemExit(128 + self._received)

@@ -104,17 +104,16 @@ def train(
     """
     start = StartingModel.open(init) if init else None
     teachers = [open_earlier_model(path) for path in as_paths(teacher)]
-    if start:
-        start.check_task(load_recipe(recipe))  # or its defaults would be refused as unknown keys
-    defaults = start.recipe_defaults() if start else {}
     settings = load_recipe(
         recipe,
-        defaults,
+        start.recipe_defaults() if start else None,
         epochs=epochs,
         seed=seed,
         classes=classes,
         class_map=dict(class_map or {}) or None,
     )
+    if start:
+        start.check_task(settings)
     annotated, clear = as_paths(data), as_paths(lesion_free)
     splitter = Splitter(
         settings.seed, settings.validation_share, settings.test_share, fold, settings.keep_groups
@@ -122,6 +121,8 @@ def train(
     listing = Path(split_file) if split_file else None
     task: TrainingTask
     is_frozen = isinstance(settings, ClassificationRecipe) and settings.frozen_encoder
+    if is_frozen and (devices, nodes) != (1, 1):
+        raise InputError("frozen_encoder trains in one process; leave out `devices` and `nodes`")
     if photos and not (is_frozen or isinstance(settings, ScreenRecipe)):
         raise InputError(
             "`photos` is for the recipes screen and screen-writing, and those with frozen_encoder"
@@ -144,7 +145,7 @@ def train(
         "started_from": start and start.provenance(),
         "teachers": [{"name": one.manifest.name, "sha256": one.sha256} for one in teachers],
     }
-    run = RunFolder(Path(out), settings, task, provenance)
+    run = RunFolder(Path(out).expanduser(), settings, task, provenance)
     resuming = run.checkpoint.exists()
     network = initial_network(settings, task, start, resuming=resuming)
 

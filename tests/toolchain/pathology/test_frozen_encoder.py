@@ -54,6 +54,7 @@ def test_a_left_out_slide_teaches_its_own_fold_nothing(frozen):
         (["1"], 8),
         (["2"], 16),
     ]
+    assert frozen.manifest.name == "colorectal-tissue-tuned"
     recalls = {name: table["recall"] for name, table in report["per_class"].items()}
     assert recalls["rare"] == 0 and min(recalls["glass"], recalls["dense"]) > 0.9
     final = edgegastro.evaluate(frozen.folder.parent / "set", model=frozen.folder)
@@ -70,6 +71,21 @@ def test_unknown_reaches_every_output_of_a_slide(frozen):
     assert Path("out/a.csv").read_text().count(",unknown,") == unknown
     assert Path("out/a.geojson").read_text().count('"name":"unknown"') == unknown
     assert f"{unknown / 32:.0%} of the tissue is unlike" in Path("out/a.html").read_text()
+
+
+def test_explain_says_that_a_patch_is_unknown(frozen, monkeypatch):
+    headings = []
+    monkeypatch.setattr(
+        "edgegastro.workflows.explain.draw_sheet", lambda text, _: headings.append(text) or b""
+    )
+    edgegastro.explain(frozen.folder.parent / "photos/0.png", frozen.folder, "out")
+    assert "the patch is unknown" in headings[0]
+
+
+def test_a_frozen_encoder_refuses_several_processes():
+    Path("a.toml").write_text(RECIPE)
+    with pytest.raises(InputError, match="one process"):
+        train("a.toml", "absent", "run", devices=2)
 
 
 def test_a_frozen_encoder_stays_as_it_was(frozen):

@@ -62,6 +62,7 @@ def test_a_built_in_recipe_takes_its_network_from_the_bundle(tiny, exported):
     )
     tuned = open_bundle("r").manifest
     assert (tuned.network, tuned.input_size) == (exported.manifest.network, (64, 64))
+    assert tuned.name == f"{exported.manifest.name}-tuned"
     assert tuned.provenance["validation"]["dice"] > 0.78
 
 

@@ -20,8 +20,7 @@ def slurm_job(monkeypatch, tasks, task=0):
 
 
 def signal_at(step, number):
-    """Calls the handler. A real signal crashes a process that has run all the other tests."""
-    return lambda done, _total: done == step and signal.getsignal(number)(number, None)
+    return lambda done, _total: done == step and signal.raise_signal(number)
 
 
 @pytest.mark.parametrize(("tasks", "is_started_by_slurm"), [(1, False), (2, True)])
@@ -50,6 +49,17 @@ def test_a_signal_leaves_a_model_and_says_so(tiny, caplog):
         assert stop.value.code == 128 + number and message in caplog.text
         assert open_bundle("run").manifest.provenance["validation"].get("epoch") == epoch
     assert signal.getsignal(signal.SIGINT) is handler
+
+
+def test_a_signal_after_the_last_step_is_not_swallowed(tiny):
+    def signal_at_the_end(_row):
+        signal.raise_signal(signal.SIGTERM)
+
+    with pytest.raises(SystemExit) as stop:
+        train(variation(tiny, epochs=1), tiny / "set", "run", report=signal_at_the_end)
+    assert stop.value.code == 143
+    resumed = train(variation(tiny, epochs=1, name="'renamed'"), tiny / "set", "run").manifest
+    assert (resumed.name, resumed.provenance["validation"]["epoch"]) == ("renamed", 1)
 
 
 @pytest.mark.parametrize(("first", "second"), [(1, 2), (2, 1)])
