@@ -1,7 +1,7 @@
 """Lines of made-up writing, in every font at hand."""
 
 import string
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cv2
@@ -16,6 +16,11 @@ LINES = 4000
 JAPANESE = [chr(code) for code in (*range(0x30A2, 0x30F0), *range(0x4E00, 0x4E30))] + list(
     "山田中村佐藤鈴木高橋渡辺"
 )
+# A stands for any capital, a for any small letter, and 0 for any digit.
+WORD_PATTERNS = (
+    *("A", "0", "AA", "AA", "Aa", "A.A.", "A A", "A,A", "AAA", "Aaa", "aaa", "AAAA", "Aaaa", "Aa:"),
+    *("00", "00", "00", "00a", "00 A", "A/00", "(00)", ".00", "0:00", "000", "A0", "0A", "A-00"),
+)
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 
@@ -25,7 +30,9 @@ def font_files(held_out: Sequence[str]) -> list[Path]:
     return [path for path in files if not path.name.startswith(tuple(held_out))]
 
 
-def render_lines(fonts: Sequence[Path], rng: Generator, count: int = LINES) -> list[Array]:
+def render_lines(
+    fonts: Sequence[Path], rng: Generator, count: int, make_text: Callable[[Generator], str]
+) -> list[Array]:
     """Each line as its ink's coverage from 0 to 255, cut to its box."""
     large: list[Font] = [ImageFont.truetype(path, 28) for path in fonts]
     small: list[Font] = [ImageFont.truetype(path, 13) for path in fonts]
@@ -34,7 +41,7 @@ def render_lines(fonts: Sequence[Path], rng: Generator, count: int = LINES) -> l
     japanese = [font for font, path in zip(large, fonts, strict=False) if "Gothic" in path.name]
     lines: list[Array] = []
     while len(lines) < count:
-        text, chance = _random_text(rng), rng.random()
+        text, chance = make_text(rng), rng.random()
         canvas = Image.new("L", (32 * len(text) + 32, 56))
         pen = ImageDraw.Draw(canvas)
         if chance < 0.15:  # a character generator's coarse dots
@@ -58,7 +65,16 @@ def render_lines(fonts: Sequence[Path], rng: Generator, count: int = LINES) -> l
     return lines
 
 
-def _random_text(rng: Generator) -> str:
+def random_word(rng: Generator) -> str:
+    """Make up initials, an age, a short name or a short number: one to four characters."""
+    letters = {"A": string.ascii_uppercase, "a": string.ascii_lowercase, "0": string.digits}
+    pattern = WORD_PATTERNS[rng.integers(len(WORD_PATTERNS))]
+    return "".join(rng.choice(list(letters.get(sign, sign))) for sign in pattern)
+
+
+def random_line(rng: Generator) -> str:
+    """Make up one to three names, numbers or dates."""
+
     def some(letters: str, fewest: int, most: int) -> str:
         return "".join(rng.choice(list(letters), rng.integers(fewest, most + 1)))
 

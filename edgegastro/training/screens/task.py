@@ -46,10 +46,12 @@ def make_composer(recipe: ScreenRecipe, samples: Sequence[Sample], lines: int) -
     tissue = [sample for sample in samples if sample.label != PHOTO]
     photos = [sample for sample in samples if sample.label == PHOTO]
     fonts = lettering.font_files(recipe.held_out_fonts)
-    writing = lettering.render_lines(fonts, np.random.default_rng([recipe.seed, lines]), lines)
+    rng = np.random.default_rng([recipe.seed, lines])
+    writing = lettering.render_lines(fonts, rng, lines, lettering.random_line)
     if recipe.class_name == "writing":
         parts = read_all(tissue, _part_without_writing)
-        return WritingComposer([part for part in parts if part is not None], writing)
+        words = lettering.render_lines(fonts, rng, 4 * lines, lettering.random_word)
+        return WritingComposer([part for part in parts if part is not None], writing, words)
     if not photos:
         raise InputError("a screen model must also see what is not tissue; name `photos`")
     return ScreenComposer(
@@ -105,12 +107,16 @@ class ScreenMapping(TrainingTask):
 
     def loss(self, network: PictureNetwork, pictures: Tensor, targets: Tensor) -> Tensor:
         recipe, logits = self.recipe, network(pictures).float()
-        # One false spot blanks tissue, yet is too small to move a mean over pixels.
-        near = functional.adaptive_max_pool2d(targets[:, 1:], logits.shape[2:])
-        near = functional.max_pool2d(near, 3, 1, 1)
+        # One false spot, or one short word that is missed, is too small to move a mean over pixels.
+        sure, possible = functional.adaptive_max_pool2d(targets, logits.shape[2:]).split(1, 1)
+        near, peaks = (functional.max_pool2d(one, 3, 1, 1) for one in (possible, logits))
         worst_false_spot = (functional.softplus(logits) * (near == 0)).amax((1, 2, 3)).mean()
-        loss = mask_loss(logits, targets, recipe.entropy_weight, recipe.iou_weight)
-        return loss + recipe.false_spot_weight * worst_false_spot
+        worst_missed_spot = (functional.softplus(-peaks) * (sure > 0.5)).amax((1, 2, 3)).mean()
+        return (
+            mask_loss(logits, targets, recipe.entropy_weight, recipe.iou_weight)
+            + recipe.false_spot_weight * worst_false_spot
+            + recipe.missed_spot_weight * worst_missed_spot
+        )
 
     def validate(self, infer: Infer) -> dict[str, Any]:
         """Dice over the pixels of all the held-out examples together."""

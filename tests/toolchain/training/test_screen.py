@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -10,6 +11,7 @@ from edgegastro.training.recipe import load_recipe
 from edgegastro.training.screens import lettering
 from edgegastro.training.screens import task as screen_task
 from edgegastro.training.screens.stills import TISSUE, label_still
+from edgegastro.training.screens.written_patches import WRITING
 from edgegastro_export import export
 from tests.support.pictures import room, save, screen, write_dataset
 
@@ -41,6 +43,17 @@ def test_examples_vary_and_depend_on_their_key_alone(folders, recipe):
     assert 0.3 < np.mean([sure.any() for _, (sure, _) in drawn]) < 0.8
     assert np.array_equal(examples[0, 7][0], drawn[7][0])
     assert not np.array_equal(examples[1, 7][0], drawn[7][0])
+
+
+def test_most_of_what_is_labelled_as_writing_is_short(folders):
+    samples = screen_task.tissue_samples(folders[0])
+    composer = screen_task.make_composer(load_recipe("screen-writing"), samples, 20)
+    labels = (composer.compose(np.random.default_rng(seed))[1] for seed in range(100))
+    widths, heights = np.vstack(
+        [cv2.connectedComponentsWithStats(np.uint8(one == WRITING))[2][1:, 2:4] for one in labels]
+    ).T
+    assert np.mean(widths < 3 * heights) > 0.5
+    assert (widths < heights).any()  # a narrow "47" is writing too
 
 
 @pytest.mark.slow
