@@ -60,16 +60,6 @@ def fill_rings(canvas: Array, rings: Sequence[Array]) -> None:
         canvas[row, left:right] = True
 
 
-def joined(outlines: list[Array]) -> Array:
-    """Make one outline of several, with bridges of no width between their nearest points."""
-    whole, *others = outlines
-    for other in others:
-        distances = np.abs(whole[:, None] - other).sum(axis=2)
-        here, there = np.unravel_index(distances.argmin(), distances.shape)
-        whole = np.concatenate([whole[: here + 1], other[there:], other[: there + 1], whole[here:]])
-    return whole
-
-
 def trace_regions(values: Array, level: float, min_area: float) -> list[Region]:
     """Outline the areas where the interpolated map is above `level`.
 

@@ -77,24 +77,6 @@ class FramePipeline:
         self._clock_offset = -self._created  # from time.monotonic to the frames' time
         self._time = 0.0  # of the last frame
 
-    @property
-    def paused(self) -> bool:
-        """While true, frames pass without being analysed."""
-        return self.controls.paused
-
-    @paused.setter
-    def paused(self, paused: bool) -> None:
-        self.controls.paused = paused
-
-    @property
-    def operating_point(self) -> OperatingPoint:
-        """The sensitivity for the frames that are admitted from now on."""
-        return self.controls.operating_point
-
-    @operating_point.setter
-    def operating_point(self, operating_point: OperatingPoint) -> None:
-        self.controls.operating_point = operating_point
-
     def head_start(self, frame: Frame) -> AbstractContextManager[None]:
         """Let a GPU start on a frame, with the last frame's view, while `admit` judges the screen.
 
@@ -102,7 +84,8 @@ class FramePipeline:
         """
         last = self.marks.analysis
         view = last.view if last else None
-        if not view or view.frame_size != frame.size or self.paused or not self.model.is_ready:
+        will_run = self.model.is_ready and not self.controls.paused
+        if not (will_run and view and view.frame_size == frame.size):
             return nullcontext()
         return self.model.backend().head_start(frame, view)
 
@@ -129,16 +112,16 @@ class FramePipeline:
         try:
             view = self.view_source.view_of(frame, time, thumbnail)
         except (BackendError, ModelError) as error:  # a model may not stop the picture
-            step = Step(frame, float(time), now, None, State.FAULT, self.operating_point)
+            step = Step(frame, float(time), now, None, State.FAULT, self.controls.operating_point)
             return step.failed(error)
         state, reason = self._signal_monitor.examine(frame, time, thumbnail, view)
         if reason == "no_tissue" and self.view_source.is_pending:
             state = State.NO_SIGNAL if self.marks.state is State.NO_SIGNAL else State.STARTING
-        if self.paused and state is not State.NO_SIGNAL:
+        if self.controls.paused and state is not State.NO_SIGNAL:
             state = State.PAUSED
         elif state.is_looking and self.model.is_loading:
             state = State.STARTING
-        return Step(frame, float(time), now, view, state, self.operating_point, reason)
+        return Step(frame, float(time), now, view, state, self.controls.operating_point, reason)
 
     def analyse(self, step: Step) -> Step:
         """Run the stages on a frame. An error in one gives the state `FAULT`, and is not raised."""
