@@ -9,6 +9,9 @@ import os
 import re
 import shutil
 import subprocess
+import time
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import av
@@ -18,13 +21,14 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 import edgegastro
-from benchmarks.timing import milliseconds_each
+from benchmarks import short_words
 from edgegastro.imaging.stills import images_under
 from edgegastro.models.bundle import ASSETS
 from edgegastro.models.lesions import Result
 from edgegastro.pipeline.signal_monitor import SignalMonitor
-from edgegastro.screen.finder import ViewFinder, thumbnail_of
-from edgegastro.sinks.redaction import Redactor
+from edgegastro.screen.finder import ViewFinder, thumbnail_of, view_of_still
+from edgegastro.screen.writing import WritingFinder
+from edgegastro.sinks.redaction import Redactor, blanked
 
 TISSUE, SECRET = 255, 128
 VISIBLE = 40  # grey levels
@@ -138,6 +142,59 @@ def test_a_name_on_real_screens(note, data, tmp_path, monkeypatch):
     )
 
 
+def as_saved_first(frame):
+    """What a recording keeps of its first frame, given the true view."""
+    result = [], *frame.size, short_words.VIEW, 0, 0.0, edgegastro.State.ACTIVE, ""
+    saved = Redactor().redact(frame, edgegastro.StreamResult(*result, view_is_current=True))
+    return saved.rgb().any(axis=2)
+
+
+@pytest.mark.skipif(not short_words.UNSEEN_FONTS, reason="needs the Liberation and Open Sans fonts")
+@pytest.mark.parametrize(
+    ("sets", "seed"),
+    [
+        (["neopolyp/val", "kvasir-seg/val", "gastric-polyps/val"], 0),
+        (["neopolyp/test", "kvasir-seg/test"], 1),
+    ],
+    ids=["validation", "test"],
+)
+def test_short_words_and_clean_tissue(note, data, sets, seed):
+    """A word stays if over a fifth of its ink does, whether or not it can still be read."""
+    rng, stays, covered = np.random.default_rng(seed), defaultdict(list), []
+    for path in (path for name in sets for path in images_under(data / name / "images")):
+        screen = short_words.clean_screen(path)
+        written, words = short_words.written_on(screen, rng)
+        clean, written = (short_words.as_captured(one, rng) for one in (screen, written))
+        lit = blanked(clean, short_words.VIEW, []).rgb().any(axis=2)
+        covered.append(1 - as_saved_first(clean)[lit].mean())
+        kept = as_saved_first(written)
+        for word in words:
+            stays[word.kind].append(kept[word.place][word.ink].mean() > 0.2)
+    counts = ", ".join(f"{kind} {sum(one)} of {len(one)}" for kind, one in sorted(stays.items()))
+    note(
+        f"{', '.join(sets)}: words that stay: {counts}. Of {len(covered)} clean pictures, "
+        f"{np.count_nonzero(covered)} get a cover; {np.mean(covered):.3%} of the tissue is "
+        f"covered, {max(covered):.1%} at worst"
+    )
+
+
+@pytest.mark.parametrize("name", ["neopolyp/test", "cvc-clinicdb"])
+def test_false_covers_on_whole_stills(note, data, name):
+    """These sets have polyps, highlights and bubbles, and no writing over the tissue."""
+    covered = []
+    for path in images_under(data / name / "images"):
+        frame = edgegastro.Frame([edgegastro.read_image(path)])
+        view = view_of_still(frame)
+        frame = blanked(frame, view, [])  # NeoPolyp has writing around the view
+        covers = WritingFinder().find(frame, 0, view.box)
+        whole, kept = (np.count_nonzero(grey(blanked(frame, view, one))) for one in ([], covers))
+        covered.append(1 - kept / whole)
+    note(
+        f"{name}: {np.count_nonzero(covered)} of {len(covered)} stills get a cover; "
+        f"{np.mean(covered):.3%} of the tissue is covered, {max(covered):.1%} at worst"
+    )
+
+
 def condition(frame):
     view = ViewFinder().find(frame, 0)
     return view, SignalMonitor().examine(frame, 0, thumbnail_of(frame), view)[1]
@@ -175,22 +232,26 @@ def test_photographs_in_an_aperture(note, data, zoom):
     note(f"Photographs at {zoom}x: {sum(taken)} of {len(taken)} are taken for tissue")
 
 
-def test_cost(note, clip):
+@pytest.mark.parametrize("size", [(640, 360), (1920, 1080), (3840, 2160)], ids=str)
+def test_cost(note, clip, size):
     cv2.setNumThreads(1)  # as the command does
-    size = sum(path.stat().st_size for path in ASSETS.glob("screen*/*"))
+    finder, redactor, seconds = ViewFinder(), Redactor(), []
     with edgegastro.open_video(clip) as video:
-        frames = [frame for frame, _ in zip(video, range(240), strict=False)]
-    finder, redactor = ViewFinder(), Redactor()
-    as_a_still(frames[0])  # opens the models
-    results = []
-
-    def find():
-        for frame in frames:
+        for source, _ in zip(video, range(120), strict=False):
+            planes = [
+                cv2.resize(plane, None, fx=size[0] / source.width, fy=size[1] / source.height)
+                for plane in source.planes
+            ]
+            frame = replace(source, planes=planes)
+            start = time.process_time()
             view = finder.find(frame, frame.time)
+            found = time.process_time()
             result = [], *frame.size, view, 0, frame.time, edgegastro.State.ACTIVE, ""
-            results.append(edgegastro.StreamResult(*result, view_is_current=True))
-        return len(frames)
+            redactor.redact(frame, edgegastro.StreamResult(*result, view_is_current=True))
+            seconds.append((found - start, time.process_time() - found))
+    finding, blanking = 1000 * np.mean(seconds[1:], axis=0)  # the first frame opens the models
+    note(f"{size}: ms of CPU a frame: the view {finding:.2f}, blanking {blanking:.2f}")
 
-    finding = milliseconds_each(find)
-    blanking = milliseconds_each(lambda: sum(1 for _ in map(redactor.redact, frames, results)))
-    note(f"{size:,} bytes; ms a frame: the view {finding:.2f}, blanking {blanking:.2f}")
+
+def test_size(note):
+    note(f"{sum(path.stat().st_size for path in ASSETS.glob('screen*/*')):,} bytes")
