@@ -9,8 +9,10 @@ from edgegastro.imaging.resizing import shrink
 from edgegastro.screen.bundled import map_writing
 
 INPUT_SIZE = (512, 448)
-CONTEXT = 0.02  # of the picture's size, so that a word that crosses its edge is seen as one
-SURE, LIKELY = -1.0, -2.5  # logits: a line needs the first somewhere, and extends over the second
+# Shares of the picture's width, beside it and above it: a line that ends over the picture is known
+# by the few characters before its edge.
+CONTEXT = (0.04, 0.02)
+SURE, LIKELY = 1.0, -1.5  # logits: a line needs the first somewhere, and extends over the second
 LONGEST_HOLD = 2.0  # seconds
 _MARGIN = np.ones((3, 5), np.uint8)  # wider, for a first or last letter that the map has missed
 _GAP = np.ones((1, 7), np.uint8)  # for a letter within a line that a bright ground drowns
@@ -56,13 +58,9 @@ class WritingFinder:
 
 def _widened(box: Box, frame: Frame) -> Box:
     x0, y0, x1, y1 = box
-    margin = 2 * round(CONTEXT * (x1 - x0) / 2)  # even, to keep chroma in step with luma
-    return (
-        max(0, x0 - margin),
-        max(0, y0 - margin),
-        min(frame.width, x1 + margin),
-        min(frame.height, y1 + margin),
-    )
+    # Even, to keep chroma in step with luma.
+    dx, dy = (2 * round(share * (x1 - x0) / 2) for share in CONTEXT)
+    return max(0, x0 - dx), max(0, y0 - dy), min(frame.width, x1 + dx), min(frame.height, y1 + dy)
 
 
 def _moved(values: Array, old: Box, new: Box) -> Array:

@@ -7,13 +7,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 
 import edgegastro
 from edgegastro import Frame, InputError, Recorder, Stream, draw_overlay, stream_video
 from edgegastro.imaging.field_of_view import FieldOfView
+from edgegastro.models.lesions import Result
 from edgegastro.screen import finder
+from edgegastro.sinks.redaction import Redactor
 from tests.support.commands import frame_lines, refusal, run
-from tests.support.pictures import flat, mucosa, panning, room, screen, write_video
+from tests.support.pictures import PANEL_WIDTH, flat, mucosa, panning, room, screen, write_video
 
 OUTSIDE = screen(room((400, 360)))
 LINE = np.s_[250:275, 255:440]
@@ -46,6 +49,18 @@ def test_a_ticking_clock_over_tissue_is_covered_from_its_first_frame(ink):
         assert not shows(frame)[(before != after).any(axis=2)].any()
         assert not shows(frame[:, :190]).any()
         assert shows(frame[:220, 270:530]).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "x"), [("47", 300), ("11", 400), ("Li", 330), ("J.D.", 420), ("DOE, JANE 19", 142)]
+)
+def test_a_short_word_or_the_end_of_a_line_is_covered_in_a_single_still(text, x):
+    written = Image.fromarray(screen())
+    ImageDraw.Draw(written).text((x, 180), text, (225, 205, 205), ImageFont.load_default(10))
+    still = Redactor().redact(Frame([np.array(written)]), Result([], 640, 360, None)).rgb()
+    ink = shows(cv2.absdiff(screen(), np.array(written)))
+    assert ink[:, PANEL_WIDTH:].any() and not shows(still)[ink].any()
+    assert shows(still[:150, 270:530]).all()
 
 
 def test_a_popup_is_blanked_in_its_first_frame_and_the_tissue_around_it_stays():
