@@ -85,9 +85,7 @@ class WritingComposer:
 
 def _across_an_edge(rng: Generator) -> Array:
     """A patch of an aperture's mask, through which its edge runs."""
-    aperture = cv2.copyMakeBorder(
-        stills.random_aperture((3 * SIDE, 3 * SIDE), rng), *[SIDE] * 4, cv2.BORDER_CONSTANT
-    )
+    aperture = np.pad(stills.random_aperture((3 * SIDE, 3 * SIDE), rng), SIDE)
     outline = cv2.findContours(aperture, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0][0]
     x, y = outline[rng.integers(len(outline)), 0] - rng.integers(4, SIDE - 4, 2)
     return aperture[y : y + SIDE, x : x + SIDE]
