@@ -1,9 +1,8 @@
 """Video files and network streams, through PyAV."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from fractions import Fraction
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -149,17 +148,20 @@ class ContainerSource(VideoSource):
     def read_frames(self) -> Iterator[Frame]:
         frames = self._converted_frames()
         reads_ahead = self.files and self.can_read_ahead and usable_cores() > 1
-        take = partial(next, frames, None)
-        next_frame: Callable[[], Frame | None] = take
-        while True:
-            try:
-                frame = next_frame()
-            finally:
-                self.damaged = self._damaged_ahead  # only as far as the reader has come
-            if frame is None:
-                return
-            next_frame = self._ahead.start(take) if reads_ahead else take
-            yield frame
+
+        def read() -> tuple[Frame | None, int]:
+            return next(frames, None), self._damaged_ahead
+
+        reads = self._ahead.repeat(read) if reads_ahead else iter(read, None)
+        try:
+            for frame, damaged in reads:
+                self.damaged = damaged  # only as far as the reader has come
+                if frame is None:
+                    return
+                yield frame
+        except InputError:
+            self.damaged = self._damaged_ahead
+            raise
 
     def _converted_frames(self) -> Iterator[Frame]:
         can_leap = self._has_flag(av.format.Flags.ts_discont)
