@@ -67,7 +67,8 @@ polyp: $(DEV)/installed
 	  --teacher polyp --out runs/polyp-3
 	$(EXPORT) runs/polyp-3 --out edgegastro/assets/polyp-fast
 
-# `screen` makes `screen` and `screen-writing`, with the fonts in /usr/share/fonts.
+# `screen` makes `screen` and `screen-writing`, with the fonts in /usr/share/fonts. The bundled
+# ones saw Debian's fonts-{dejavu,freefont-ttf,noto-mono,cantarell,b612,league-spartan,ipafont-gothic,vlgothic}.
 screen: SETS = kvasir-seg/train neopolyp/train gastric-polyps/train cp-child/train \
   polypgen/clear/train edd2020 polypgen/unmasked polypgen/blurred
 screen: $(DEV)/installed
