@@ -14,7 +14,7 @@ from edgegastro.errors import InputError
 from edgegastro.imaging.frame import Frame
 from edgegastro.imaging.pixel_formats import check_size
 from edgegastro.video.capture import AS_IT_IS, Capture
-from edgegastro.video.decoding import DECODER_OPTIONS, FrameConverter, PacketDecoder
+from edgegastro.video.decoding import FrameConverter, PacketDecoder, decoder_options
 from edgegastro.video.endings import ends_abruptly
 from edgegastro.video.file_times import LONGEST_GAP, LONGEST_GAP_IN_STREAM, MAX_RATE, FrameClock
 from edgegastro.video.hdr import needs_conversion, to_standard_range
@@ -78,7 +78,7 @@ class ContainerSource(VideoSource):
         rate = float(self._stream.guessed_rate or 0)
         self.frame_rate = rate if 0 < rate <= MAX_RATE else DEFAULT_RATE
         self.frame_count = self._stream.frames or None
-        self._stream.codec_context.options = dict(DECODER_OPTIONS)
+        self._stream.codec_context.options = decoder_options(self._stream.codec_context.name)
         # Each frame thread holds a frame back, which only a file can afford. Without stamps, a
         # damaged frame among those held back at the end would go unnoticed.
         is_unstamped = self._has_flag(av.format.Flags.no_timestamps)

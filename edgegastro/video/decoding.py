@@ -14,9 +14,15 @@ from edgegastro.imaging.pixel_formats import FORMATS, MAX_SIDE, Plane, check_siz
 from edgegastro.video.orientation import Orientation
 from edgegastro.video.tags import MATRIX_NAMES
 
-# Without `explode`, half a JPEG comes out as if it were whole.
-DECODER_OPTIONS = {"err_detect": "explode", "max_pixels": str((MAX_SIDE + 64) ** 2)}
 FRAMES_IN_FLIGHT = 64  # more than a decoder holds back, for reordering and for its threads
+
+
+def decoder_options(codec: str) -> dict[str, str]:
+    """Give the options with which FFmpeg's decoder of that name owns up to a damaged frame."""
+    options = {"max_pixels": str((MAX_SIDE + 64) ** 2)}
+    # Without `explode`, half a JPEG comes out as if it were whole. MPEG-2 flags the frame anyway,
+    # and with it would leave a part undecoded, which the next frames are then predicted from.
+    return options if codec == "mpeg2video" else options | {"err_detect": "explode"}
 
 
 class FrameConverter:
@@ -121,7 +127,7 @@ class JpegDecoder:
 
     def __init__(self) -> None:
         self._decoder = av.CodecContext.create("mjpeg", "r")
-        self._decoder.options = dict(DECODER_OPTIONS)
+        self._decoder.options = decoder_options("mjpeg")
         self._convert = FrameConverter()
 
     def __call__(self, content: bytes | Array, time: float) -> Frame | None:

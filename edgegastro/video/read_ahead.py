@@ -22,7 +22,6 @@ class ReadAhead(Closing):
 
     def repeat(self, read: Callable[[], Item]) -> Iterator[Item]:
         """Yield what one call of `read` after another gives, without end, or raise its error."""
-        yield read()
         pending = deque(self._start(read) for _ in range(FRAMES_AHEAD))
         while True:
             item = pending.popleft()()

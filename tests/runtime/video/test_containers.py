@@ -99,6 +99,7 @@ def test_reading_ahead_changes_no_frame_and_no_count(name, codec, monkeypatch):
 
     alone = read(1)
     assert alone[0][2] == 0 < alone[-1][2]
+    assert 6 not in [round(25 * time) for time, _, _ in alone]
     assert read(2) == alone
 
 
