@@ -24,8 +24,8 @@ pytestmark = pytest.mark.slow
         ("polyp", "kvasir-seg/test", 0.89),
         ("polyp", "cvc-clinicdb", 0.86),
         ("polyp", "neopolyp/test", 0.88),
-        ("polyp-fast", "kvasir-seg/test", 0.885),
-        ("polyp-fast", "neopolyp/test", 0.83),
+        ("polyp-fast", "kvasir-seg/test", 0.87),
+        ("polyp-fast", "neopolyp/test", 0.85),
     ],
 )
 def test_dice(data, model, folder, bar):

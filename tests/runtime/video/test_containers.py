@@ -88,7 +88,7 @@ def test_reading_ahead_changes_no_frame_and_no_count(name, codec, monkeypatch):
         stream.width, stream.height, stream.pix_fmt = 160, 128, "yuv420p"
         frames = [av.VideoFrame.from_ndarray(picture, "rgb24") for picture in moving()]
         packets = [packet for frame in [*frames, None] for packet in stream.encode(frame)]
-        half = packets[6].size // 2
+        half, damaged_frame = packets[6].size // 2, packets[6].pts
         packets[6].update((bytes(packets[6])[:half] + b"\0\0\3\1" * half)[: packets[6].size])
         output.mux(packets)
 
@@ -99,7 +99,7 @@ def test_reading_ahead_changes_no_frame_and_no_count(name, codec, monkeypatch):
 
     alone = read(1)
     assert alone[0][2] == 0 < alone[-1][2]
-    assert 6 not in [round(25 * time) for time, _, _ in alone]
+    assert damaged_frame not in [round(25 * time) for time, _, _ in alone]
     assert read(2) == alone
 
 
