@@ -17,7 +17,7 @@ from edgegastro.video.tags import MATRIX_NAMES
 FRAMES_IN_FLIGHT = 64  # more than a decoder holds back, for reordering and for its threads
 
 
-def decoder_options(codec: str) -> dict[str, str]:
+def decoder_options(codec: str) -> dict[str, Any]:
     """Give the options with which FFmpeg's decoder of that name owns up to a damaged frame."""
     options = {"max_pixels": str((MAX_SIDE + 64) ** 2)}
     # Without `explode`, half a JPEG comes out as if it were whole. MPEG-2 flags the frame anyway,
