@@ -20,9 +20,9 @@ FRAMES_IN_FLIGHT = 64  # more than a decoder holds back, for reordering and for 
 def decoder_options(codec: str) -> dict[str, Any]:
     """Give the options with which FFmpeg's decoder of that name owns up to a damaged frame."""
     options = {"max_pixels": str((MAX_SIDE + 64) ** 2)}
-    # Without `explode`, half a JPEG comes out as if it were whole. MPEG-2 flags the frame anyway,
-    # and with it would leave a part undecoded, which the next frames are then predicted from.
-    return options if codec == "mpeg2video" else options | {"err_detect": "explode"}
+    # Without `explode`, half a JPEG comes out as if it were whole. MPEG-1 and 2 flag it anyway, and
+    # with it would leave a part undecoded, which the next frames are then predicted from.
+    return options if codec in ("mpeg1video", "mpeg2video") else options | {"err_detect": "explode"}
 
 
 class FrameConverter:

@@ -81,7 +81,9 @@ def test_a_file_that_stops_inside_a_frame_is_cut_short(name, codec, cores):
             list(open_video(path))
 
 
-@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.ts", "mpeg2video")])
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.mp4", "libx264"), ("a.ts", "mpeg2video"), ("a.mkv", "mpeg1video")]
+)
 def test_reading_ahead_changes_no_frame_and_no_count(name, codec, monkeypatch):
     with av.open(name, "w") as output:
         stream = output.add_stream(codec, rate=25, options={"g": "5", "qmax": "2"})
