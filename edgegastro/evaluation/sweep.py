@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +12,7 @@ from edgegastro.datasets.truth import Truth
 from edgegastro.evaluation.ignored import without_ignored_marks
 from edgegastro.imaging.outlines import fill_rings
 from edgegastro.models.detection import LogitMap
-from edgegastro.models.lesions import Lesion
-from edgegastro.models.manifest import BACKGROUND, Manifest
+from edgegastro.models.lesions import Lesion, any_lesion_logits
 
 BOX_MARGIN = 2  # pixels; a box is rounded, so its filled outline may reach past it
 
@@ -72,19 +70,9 @@ def _merge_classes(logit_map: LogitMap) -> LogitMap:
     manifest = logit_map.manifest
     return replace(
         logit_map,
-        logits=[_any_lesion_logits(logits, manifest) for logits in logit_map.logits],
+        logits=[any_lesion_logits(logits, manifest) for logits in logit_map.logits],
         manifest=replace(manifest, classes=[LESION], has_lesion_map=False, overlapping=False),
     )
-
-
-def _any_lesion_logits(logits: Array, manifest: Manifest) -> Array:
-    if logits.ndim == 2:
-        return logits
-    if manifest.has_lesion_map:
-        return logits[0]
-    maps = dict(zip(manifest.classes, logits, strict=True))
-    likeliest = reduce(np.maximum, (maps[name] for name in manifest.lesion_classes))
-    return likeliest if manifest.overlapping else likeliest - maps[BACKGROUND]
 
 
 def _measure(mask: Array, marks: list[Lesion], truth: Truth) -> Overlap:

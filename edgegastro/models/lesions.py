@@ -154,6 +154,18 @@ def read_lesions(
     return [lesion for lesion in clipped if _has_area(lesion.box)]
 
 
+def any_lesion_logits(logits: Array, manifest: Manifest) -> Array:
+    """Reduce a segmenter's output to one map, of a lesion of any class."""
+    if logits.ndim == 2:
+        return logits
+    if manifest.has_lesion_map:
+        return logits[0]
+    maps = dict(zip(manifest.classes, logits, strict=True))
+    likeliest = reduce(np.maximum, (maps[name] for name in manifest.lesion_classes))
+    # At a threshold of 0.5, the difference marks each place with its likeliest class.
+    return likeliest if manifest.overlapping else likeliest - maps[BACKGROUND]
+
+
 def _read_maps(logits: Array, box: Extent, manifest: Manifest, threshold: float) -> list[Lesion]:
     find = partial(
         find_lesions,
@@ -166,14 +178,13 @@ def _read_maps(logits: Array, box: Extent, manifest: Manifest, threshold: float)
     if logits.ndim == 2:
         return find(logits, label=names[0])
     if manifest.has_lesion_map:
-        odds, maps = logits[0], logits[1:]
+        maps = logits[1:]
     else:
         maps = logits[[name != BACKGROUND for name in manifest.classes]]
         if manifest.overlapping:
             found = (find(one, label=name) for name, one in zip(names, maps, strict=True))
             return _best_first(chain.from_iterable(found))
-        # At a threshold of 0.5, this marks each place with its likeliest class.
-        odds = maps.max(axis=0) - logits[manifest.classes.index(BACKGROUND)]
+    odds = any_lesion_logits(logits, manifest)
     by_place = maps.reshape(len(maps), -1)
 
     def likeliest(places: Array) -> str:
